@@ -59,7 +59,7 @@ lint: ## go vet and golangci-lint on code and tests; ruff, javac and shellcheck 
 	shellcheck .ci/run scripts/*.sh
 
 tools: ## the independent readers and the object stores, into .tools/
-	scripts/install-tools.sh node conda iceberg nats promtool
+	scripts/install-tools.sh node conda iceberg moto nats promtool
 
 clean:
 	rm -rf bin dist

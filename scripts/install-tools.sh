@@ -2,7 +2,7 @@
 # Installs what the tests and checks use into .tools/, which git ignores.
 # A group that is already there, at the versions named here, is left alone.
 #
-#   scripts/install-tools.sh [node] [conda] [iceberg] [merge] [nats] [promtool] [lint] [debezium] [clients]
+#   scripts/install-tools.sh [node] [conda] [iceberg] [merge] [moto] [nats] [promtool] [lint] [debezium] [clients]
 #
 # Without a group it installs all but merge.
 # shellcheck disable=SC2329 # once calls each install_GROUP by its name
@@ -23,6 +23,8 @@ merge_packages='python=3.11 deltalake=0.18.2 pyarrow<18'
 debezium_jars='io.debezium:debezium-embedded:3.6.1.Final io.debezium:debezium-connector-sqlserver:3.6.1.Final org.slf4j:slf4j-api:2.0.17 org.slf4j:slf4j-simple:2.0.17'
 # Python's SQL Server clients. The last is installed apart: that ConnectorX has an older, stricter TDS library.
 client_packages='mssql-python==1.16.0 connectorx==0.4.6 pyarrow==27.0.0 connectorx==0.3.3'
+# A stand-in for AWS Glue.
+moto_packages='moto[server]==5.2.7'
 nats_version=v0.5.0
 lint_version=2.12.2
 script_linters='ruff=0.16.9 shellcheck=0.11.0'
@@ -39,6 +41,15 @@ create_env() {
   rm -rf "$prefix"
   "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
+
+create_venv() {
+  local prefix=$tools/$1
+  shift
+  python3 -m venv --clear "$prefix"
+  "$prefix/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@"
+}
+
+install_moto() { create_venv moto "$@"; }
 
 install_conda() { create_env conda "$@"; }
 
@@ -122,6 +133,7 @@ install_group() {
     merge)
       if [[ $conda ]]; then once merge "$merge_packages"
       else echo "neither micromamba nor conda found: the benchmarks will leave out delta-rs"; fi ;;
+    moto) once moto "$moto_packages" ;;
     nats) once nats "$nats_version" ;;
     promtool)
       if command -v promtool >/dev/null || [[ -x $tools/bin/promtool ]]; then return
@@ -137,11 +149,11 @@ install_group() {
     clients)
       if [[ $conda ]]; then once clients "$client_packages"
       else echo "neither micromamba nor conda found: tests that need mssql-python or ConnectorX will skip"; fi ;;
-    *) echo "unknown group '$1': choose from node, conda, iceberg, merge, nats, promtool, lint, debezium, clients" >&2; return 2 ;;
+    *) echo "unknown group '$1': choose from node, conda, iceberg, merge, moto, nats, promtool, lint, debezium, clients" >&2; return 2 ;;
   esac
 }
 
-(($#)) || set -- node conda iceberg nats promtool lint debezium clients
+(($#)) || set -- node conda iceberg moto nats promtool lint debezium clients
 mkdir -p "$tools/bin" "$tools/installed"
 pids=()
 for group; do
