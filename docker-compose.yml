@@ -61,7 +61,7 @@ services:
 
   azurite:
     image: &azurite mcr.microsoft.com/azure-storage/azurite:3.35.0
-    command: [azurite-blob, --blobHost, 0.0.0.0, --location, /data, --silent, --disableTelemetry, --skipApiVersionCheck]
+    command: [azurite-blob, --blobHost, 0.0.0.0, --location, /data, --silent, --disableTelemetry]
     ports:
       - 127.0.0.1:${AZURITE_PORT:-10000}:10000
     volumes:

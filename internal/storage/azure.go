@@ -12,9 +12,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	azurecloud "github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -48,9 +50,34 @@ func (o AzureOptions) rootURI() string {
 	return "abfss://" + o.Container + "@" + strings.Replace(host, ".blob.", ".dfs.", 1)
 }
 
+// cloud says where to sign in for this endpoint. The zero value leaves that to
+// AZURE_AUTHORITY_HOST, and without it to the public cloud.
+func (o AzureOptions) cloud() azurecloud.Configuration {
+	switch uri := o.endpoint(); {
+	case os.Getenv("AZURE_AUTHORITY_HOST") != "":
+	case strings.Contains(uri, ".core.usgovcloudapi.net"):
+		return azurecloud.AzureGovernment
+	case strings.Contains(uri, ".core.chinacloudapi.cn"):
+		return azurecloud.AzureChina
+	}
+	return azurecloud.Configuration{}
+}
+
+// apiVersion replaces the version that the SDK asks for. That is its newest,
+// which reaches some regions and clouds months after the SDK's release.
+type apiVersion string
+
+func (v apiVersion) Do(r *policy.Request) (*http.Response, error) {
+	// The SDK's key is in lower case, so Header.Set would add a second header.
+	r.Raw().Header["x-ms-version"] = []string{string(v)} //nolint:staticcheck // see above
+	return r.Next()
+}
+
 func connectAzure(ctx context.Context, o AzureOptions, client *http.Client) (service, error) {
 	address := o.endpoint() + "/" + o.Container
-	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: client, Retry: policy.RetryOptions{MaxRetries: -1}}}
+	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
+		Transport: client, Retry: policy.RetryOptions{MaxRetries: -1}, PerCallPolicies: []policy.Policy{apiVersion("2023-11-03")},
+	}}
 	switch {
 	case o.SASToken != "":
 		token, err := url.ParseQuery(strings.TrimPrefix(strings.TrimSpace(o.SASToken), "?"))
@@ -67,7 +94,7 @@ func connectAzure(ctx context.Context, o AzureOptions, client *http.Client) (ser
 		c, err := container.NewClientWithSharedKeyCredential(address, key, options)
 		return azure{c}, err
 	}
-	chain, err := azidentity.NewDefaultAzureCredential(nil)
+	chain, err := azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: azcore.ClientOptions{Cloud: o.cloud()}})
 	if err == nil {
 		_, err = chain.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://storage.azure.com/.default"}})
 	}

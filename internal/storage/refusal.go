@@ -22,6 +22,7 @@ var remedies = map[string]string{
 	"AuthorizationHeaderMalformed":    "set s3_region to the bucket's region",
 	"RequestTimeTooSkewed":            "correct this machine's clock",
 	"AuthorizationPermissionMismatch": "grant the role Storage Blob Data Contributor, or use a SAS token with the permissions rcwdl",
+	"InvalidHeaderValue":              "the endpoint must accept the Blob API's version 2023-11-03; check azure_endpoint, and upgrade an emulator",
 	"InvalidRange":                    "the object does not have the recorded size",
 	"NotImplemented":                  "use a store that supports conditional writes (If-None-Match: *)",
 }

@@ -28,7 +28,7 @@ var azureKey = base64.StdEncoding.EncodeToString([]byte(azureSecret))
 
 var azurite = &server{tool: "azurite-blob", readyPath: "/", arguments: func(_, port string) (args, env []string) {
 	return []string{
-		"--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--silent", "--disableTelemetry", "--skipApiVersionCheck",
+		"--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--silent", "--disableTelemetry",
 	}, []string{"AZURITE_ACCOUNTS=" + azureAccount + ":" + azureKey}
 }}
 
