@@ -206,7 +206,7 @@ func (s *Source) Refresh(ctx context.Context) (*Source, error) {
 func (s *Source) Project(target change.Schema) (*Source, error) {
 	projected := *s
 	projected.Schema, projected.fields = target, make([]field, len(target.Columns))
-	for i, want := range target.Columns {
+	for i, want := range target.WithWallClock(change.Timestamp).Columns {
 		if want.Dropped {
 			continue
 		}

@@ -8,6 +8,7 @@ type (
 	Format         string // the format of a target table
 	Compression    string // the codec of Parquet files
 	Profile        string // the set of Delta features that a new table uses
+	TimestampType  string // how times without a zone are stored
 	DriftAction    string // what a change of a source table's schema leads to
 	DriftHandling  string // when the DriftAction is taken
 	GapAction      string // what happens when the source no longer has the changes that a table needs
@@ -49,6 +50,9 @@ const (
 
 	ProfileFast       Profile = "fast"
 	ProfileCompatible Profile = "compatible"
+
+	TimestampNTZ TimestampType = "ntz"
+	TimestampUTC TimestampType = "utc"
 
 	DriftMigrate DriftAction = "migrate_target"
 	DriftReload  DriftAction = "reload"

@@ -112,6 +112,7 @@ func (t *Table) settingKeys() []key {
 		{"full_refresh_interval", duration(&t.FullRefreshInterval, 100*time.Millisecond), live, "`5m`", "How often `run` reloads a `full` table or a view."},
 		{"no_pk_strategy", choice(&t.NoKey, NoKeyFull, NoKeySkip, NoKeyFail), live, "`full`", "What to do with a table that has no key."},
 		{"delta_profile", choice(&t.Profile, ProfileFast, ProfileCompatible), live, "`fast`", "`fast` uses deletion vectors; `compatible` rewrites files, for older readers. An existing table keeps its protocol."},
+		{"timestamp_type", choice(&t.TimestampType, TimestampNTZ, TimestampUTC), live, "", "How `datetime`, `smalldatetime` and `datetime2` are [stored](tables.md#timestamps). Unset, a new `fast` table gets `ntz`, other new tables and change files get `utc`, and an existing table keeps its type."},
 		{"parquet_compression", choice(&t.Compression, CompressionZstd, CompressionSnappy, CompressionGzip, CompressionNone), live, "`zstd`; `snappy` for `compatible`", "The codec of data files."},
 		{"on_schema_drift_action", choice(&t.OnDrift, DriftMigrate, DriftReload, DriftIgnore, DriftFail), live, "`migrate_target`", "What to do when a source table's columns change."},
 		{"on_schema_drift_action_handling", choice(&t.DriftHandling, DriftImmediate, DriftFailOnce), live, "`immediate`", "`fail_once` fails the table first, and acts on the next `sync`, on `resume`, or after 5m under `run`."},

@@ -37,6 +37,8 @@ type Table struct {
 	Format      Format
 	Profile     Profile
 	Compression Compression
+	// TimestampType is empty unless the file sets it. A new table then gets DefaultTimestampType.
+	TimestampType, DefaultTimestampType TimestampType
 
 	OnDrift       DriftAction
 	DriftHandling DriftHandling
@@ -76,6 +78,9 @@ func (c *Config) Table(database, schema, name string, view bool) (Table, bool) {
 		name, t.Folder = t.TargetName, path.Join(c.Output.prefix, string(t.Format), escapeFolder(t.TargetName))
 	} else if selected {
 		t.Folder = c.Output.folder(t.Format, database, schema, name)
+	}
+	if t.DefaultTimestampType = TimestampUTC; t.Profile == ProfileFast && (t.Format == FormatDelta || t.Format == FormatIceberg) {
+		t.DefaultTimestampType = TimestampNTZ
 	}
 	if t.Format == FormatIceberg && c.Catalog.URI != "" {
 		t.CatalogNamespace, t.CatalogName = c.Catalog.identifier(database, schema, name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakefeed/lakefeed/capture"
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/plan"
 	"github.com/lakefeed/lakefeed/internal/storage"
 	"github.com/lakefeed/lakefeed/internal/target"
@@ -108,6 +109,7 @@ func TargetKind(cfg *config.Config, s config.Table, shared *keyed.Shared, catalo
 	kind := target.Kind{History: plan.HistoryOf(s), Shared: shared, Keyed: keyed.Options{
 		Compatible: s.Profile == config.ProfileCompatible, Compression: string(s.Compression), CRC: cfg.Output.CreateCRC,
 		LogRetention: cfg.Output.LogRetention, VacuumRetention: cfg.Output.VacuumRetention, Log: log,
+		NTZ: plan.WallClock(s, change.Head{Version: -1}) == change.TimestampNTZ,
 	}}
 	switch s.Format {
 	case config.FormatIceberg:

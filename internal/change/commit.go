@@ -36,6 +36,8 @@ type Head struct {
 	Altered bool
 	// Rewrites means that a change rewrites the files that it touches.
 	Rewrites bool
+	// NTZ means that the table was made for times without a zone. See WallClock.
+	NTZ bool
 	// History is zero in a table that has only the source's rows.
 	History History
 	// Scheduled means that the epoch began with a scheduled load, whose rows are newer than its position.

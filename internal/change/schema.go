@@ -23,6 +23,9 @@ const (
 	Timestamp Kind = "timestamp"
 	String    Kind = "string"
 	Binary    Kind = "binary"
+
+	// TimestampNTZ is a time without a zone. See Column.WallClock.
+	TimestampNTZ Kind = "timestamp_ntz"
 )
 
 // MaxNarrowPrecision is the most digits of a decimal that is held as an int64.

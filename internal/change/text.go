@@ -26,6 +26,8 @@ func (v *Vector) AppendText(dst []byte, t Type, row int) []byte {
 		return time.Unix(v.Ints[row]*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
 	case Timestamp:
 		return time.UnixMicro(v.Ints[row]).UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000Z")
+	case TimestampNTZ:
+		return time.UnixMicro(v.Ints[row]).UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000")
 	case Decimal:
 		return v.appendDecimal(dst, int(t.Scale), row)
 	default:

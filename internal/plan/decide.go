@@ -50,6 +50,7 @@ func Decide(f Facts) Decision {
 	if f.Source == nil {
 		p.weighAbsence()
 	} else {
+		p.Source = p.storedAs(*f.Source)
 		p.weighSource()
 	}
 	return p.conclude()

@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,9 @@ func (r *Replica) survey(ctx context.Context, t target.Target, in inputs, at cha
 	s.Target = plan.Target{Head: head, Stored: head.Schema.Columns, Damage: damage, MayHide: r.mayHide(head)}
 	if h, keeps := t.(target.Historian); keeps {
 		s.Target.Stored = h.Stored()
+	}
+	if notes.Load != nil && slices.ContainsFunc(notes.Load.Schema.Columns, func(c change.Column) bool { return c.WallClock() && c.Type.Kind == change.Timestamp }) {
+		s.Settings.DefaultTimestampType = config.TimestampUTC // a first load goes on as it began
 	}
 	fedBy := notes.FedBy(head)
 	if in.source == nil {

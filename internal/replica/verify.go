@@ -77,7 +77,7 @@ func (r *Replica) sourceFor(ctx context.Context, head change.Head) (*Source, err
 	} else if source.Problem != nil {
 		return nil, source.Problem
 	}
-	d := drift.Compare(head.Schema, source.Schema)
+	d := drift.Compare(head.Schema, source.Schema.WithWallClock(head.WallClock()))
 	if d.Incompatible || !d.Kept.Equal(head.Schema) {
 		return nil, errors.New("its columns have changed since it was written; let run or sync apply that first")
 	}

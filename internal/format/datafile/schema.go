@@ -22,13 +22,17 @@ const (
 	maxInt32Precision = 9
 )
 
+// calendar tells Spark that dates are in the Gregorian calendar throughout. It takes a file
+// without this for one of Spark 2's, and refuses or shifts times before 1900, such as 1753-01-01.
+var calendar = []format.KeyValue{{Key: "org.apache.spark.version", Value: "3.0.0"}}
+
 func physical(t change.Type) format.Type {
 	switch t.Kind {
 	case change.Bool:
 		return format.Boolean
 	case change.Int16, change.Int32, change.Date:
 		return format.Int32
-	case change.Int64, change.Timestamp:
+	case change.Int64, change.Timestamp, change.TimestampNTZ:
 		return format.Int64
 	case change.Float32:
 		return format.Float
@@ -61,8 +65,8 @@ func elements(columns []change.Column) []format.SchemaElement {
 			annotate(deprecated.Int16, &format.IntType{BitWidth: 16, IsSigned: true})
 		case change.Date:
 			annotate(deprecated.Date, &format.DateType{})
-		case change.Timestamp:
-			annotate(deprecated.TimestampMicros, &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: &format.MicroSeconds{}}})
+		case change.Timestamp, change.TimestampNTZ:
+			annotate(deprecated.TimestampMicros, &format.TimestampType{IsAdjustedToUTC: c.Type.Kind == change.Timestamp, Unit: format.TimeUnit{Value: &format.MicroSeconds{}}})
 		case change.String:
 			annotate(deprecated.UTF8, &format.StringType{})
 		case change.Decimal:

@@ -58,7 +58,7 @@ func (s source) fits() bool {
 	switch s.target.Kind {
 	case change.Decimal:
 		return s.stored == parquet.Int32 || s.stored == parquet.Int64 || s.stored == parquet.ByteArray || s.stored == parquet.FixedLenByteArray
-	case change.Timestamp:
+	case change.Timestamp, change.TimestampNTZ:
 		return s.stored == parquet.Int64 || s.stored == parquet.Int96
 	default:
 		return format.Type(s.stored) == physical(s.target)

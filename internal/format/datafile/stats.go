@@ -112,16 +112,19 @@ func spell(t change.Type, bound []byte, upper bool) []byte {
 		return spellDecimal(t, bound)
 	case change.Date:
 		return spellTime(time.Unix(plainInt(bound)*24*60*60, 0), `"2006-01-02"`)
-	case change.Timestamp:
-		at := time.UnixMicro(plainInt(bound))
+	case change.Timestamp, change.TimestampNTZ:
+		at, end := time.UnixMicro(plainInt(bound)), `Z"`
+		if t.Kind == change.TimestampNTZ {
+			end = `"`
+		}
 		if upper {
 			ceiling := at.Add(time.Millisecond - time.Microsecond)
 			if ceiling.UTC().Year() > 9999 { // a common way to say "for ever"
-				return spellTime(at, `"2006-01-02T15:04:05.000000Z"`)
+				return spellTime(at, `"2006-01-02T15:04:05.000000`+end)
 			}
 			at = ceiling
 		}
-		return spellTime(at, `"2006-01-02T15:04:05.000Z"`)
+		return spellTime(at, `"2006-01-02T15:04:05.000`+end)
 	default:
 		return strconv.AppendInt(nil, plainInt(bound), 10)
 	}

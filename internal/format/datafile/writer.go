@@ -176,7 +176,7 @@ func (w *Writer) Close() (int64, error) {
 		return 0, err
 	}
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &format.FileMetaData{
-		Version: 1, Schema: elements(w.columns), NumRows: w.rows, RowGroups: w.groups, CreatedBy: createdBy,
+		Version: 1, Schema: elements(w.columns), NumRows: w.rows, RowGroups: w.groups, CreatedBy: createdBy, KeyValueMetadata: calendar,
 		ColumnOrders: slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, len(w.columns)),
 	})
 	if err != nil {

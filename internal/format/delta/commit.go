@@ -62,6 +62,7 @@ func (s *Snapshot) Encode(c Commit) (*Entry, error) {
 	if err := s.checkCommit(&c); err != nil {
 		return nil, err
 	}
+	s.admitTypes(&c)
 	e := &Entry{Commit: c, Version: s.version + 1, Name: commitName(s.version + 1), ID: uuid.NewString()}
 	e.complete()
 	var buf bytes.Buffer
@@ -74,6 +75,18 @@ func (s *Snapshot) Encode(c Commit) (*Entry, error) {
 	}
 	e.Data = buf.Bytes()
 	return e, nil
+}
+
+// admitTypes raises the protocol for the first column that needs it.
+func (s *Snapshot) admitTypes(c *Commit) {
+	p := cmp.Or(c.Protocol, &s.protocol)
+	if c.Metadata == nil || p.HasTimestampNTZ() {
+		return
+	}
+	schema, _ := c.Metadata.Schema() // checkCommit has read it
+	if slices.ContainsFunc(schema, func(f Field) bool { return f.Type == TimestampNTZ }) {
+		c.Protocol = new(p.with(featureTimestampNTZ))
+	}
 }
 
 // complete fills in what callers may leave out, in copies of their slices.

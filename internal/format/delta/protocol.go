@@ -15,7 +15,10 @@ type Protocol struct {
 	WriterFeatures   []string `json:"writerFeatures,omitzero" parquet:"writerFeatures,list,optional"`
 }
 
-const featureDeletionVectors = "deletionVectors"
+const (
+	featureDeletionVectors = "deletionVectors"
+	featureTimestampNTZ    = "timestampNtz"
+)
 
 // FastProtocol has deletion vectors and no other feature.
 func FastProtocol() Protocol {
@@ -29,6 +32,29 @@ func CompatibleProtocol() Protocol { return Protocol{MinReaderVersion: 1, MinWri
 // Snapshot.DeletionVectors.
 func (p Protocol) HasDeletionVectors() bool {
 	return slices.Contains(p.ReaderFeatures, featureDeletionVectors) && slices.Contains(p.WriterFeatures, featureDeletionVectors)
+}
+
+// HasTimestampNTZ reports whether columns may have that type.
+func (p Protocol) HasTimestampNTZ() bool {
+	return slices.Contains(p.ReaderFeatures, featureTimestampNTZ)
+}
+
+// impliedFeatures has those that each writer version before 7 adds.
+var impliedFeatures = [][]string{
+	2: {"appendOnly", "invariants"}, 3: {"checkConstraints"}, 4: {"changeDataFeed", "generatedColumns"}, 5: {"columnMapping"}, 6: {"identityColumns"},
+}
+
+// with adds a feature for readers and writers, and lists those that an older version implied.
+func (p Protocol) with(feature string) Protocol {
+	next := Protocol{3, 7, slices.Clone(p.ReaderFeatures), slices.Clone(p.WriterFeatures)}
+	if p.MinWriterVersion < 7 {
+		next.WriterFeatures = slices.Concat(impliedFeatures[:p.MinWriterVersion+1]...)
+	}
+	if p.MinReaderVersion < 3 && slices.Contains(next.WriterFeatures, "columnMapping") {
+		next.ReaderFeatures = []string{"columnMapping"}
+	}
+	next.ReaderFeatures, next.WriterFeatures = append(next.ReaderFeatures, feature), append(next.WriterFeatures, feature)
+	return next
 }
 
 // filled has exactly the feature lists that its versions call for.
@@ -47,7 +73,7 @@ func (p Protocol) filled() Protocol {
 // tolerated lists the features that a table may declare. Most are harmless only
 // while unused, which activeFeatures checks.
 var tolerated = []string{
-	featureDeletionVectors, "domainMetadata", "timestampNtz", "vacuumProtocolCheck", "variantType",
+	featureDeletionVectors, "domainMetadata", featureTimestampNTZ, "vacuumProtocolCheck", "variantType",
 	"appendOnly", "invariants", "checkConstraints", "changeDataFeed", "generatedColumns",
 	"identityColumns", "columnMapping", "allowColumnDefaults",
 }

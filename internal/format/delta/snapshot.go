@@ -65,6 +65,9 @@ func (s *Snapshot) EntryName() string {
 	return commitName(s.version)
 }
 
+// Protocol is zero while there is no table.
+func (s *Snapshot) Protocol() Protocol { return s.protocol }
+
 // Metadata returns the table's metadata.
 func (s *Snapshot) Metadata() Metadata { return s.metadata }
 

@@ -93,7 +93,7 @@ func synapseColumn(c change.Column) string {
 
 var synapseTypes = map[change.Kind]string{
 	change.Bool: "bit", change.Int16: "smallint", change.Int32: "int", change.Int64: "bigint",
-	change.Float32: "real", change.Float64: "float", change.Date: "date", change.Timestamp: "datetime2(6)",
+	change.Float32: "real", change.Float64: "float", change.Date: "date", change.Timestamp: "datetime2(6)", change.TimestampNTZ: "datetime2(6)",
 }
 
 func synapseType(c change.Column) string {

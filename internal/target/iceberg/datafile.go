@@ -75,6 +75,10 @@ func bound(t ice.Type, value json.RawMessage) []byte {
 		if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
 			return le.AppendUint64(nil, uint64(at.UnixMicro()))
 		}
+	case ice.TimestampType:
+		if at, err := time.Parse("2006-01-02T15:04:05", text); err == nil {
+			return le.AppendUint64(nil, uint64(at.UnixMicro()))
+		}
 	case ice.DecimalType:
 		return decimalBound(string(value), t.Scale())
 	}

@@ -12,7 +12,7 @@ import (
 var types = map[delta.Type]ice.Type{
 	delta.Boolean: ice.PrimitiveTypes.Bool, delta.Short: ice.PrimitiveTypes.Int32, delta.Integer: ice.PrimitiveTypes.Int32,
 	delta.Long: ice.PrimitiveTypes.Int64, delta.Float: ice.PrimitiveTypes.Float32, delta.Double: ice.PrimitiveTypes.Float64,
-	delta.Date: ice.PrimitiveTypes.Date, delta.Timestamp: ice.PrimitiveTypes.TimestampTz,
+	delta.Date: ice.PrimitiveTypes.Date, delta.Timestamp: ice.PrimitiveTypes.TimestampTz, delta.TimestampNTZ: ice.PrimitiveTypes.Timestamp,
 	delta.String: ice.PrimitiveTypes.String, delta.Binary: ice.PrimitiveTypes.Binary,
 }
 

@@ -24,6 +24,8 @@ const (
 	propDigest     = "lakefeed.digest"
 	propDefinition = "lakefeed.definition"
 	propLayout     = "lakefeed.layout"
+	// propTimestamps is "ntz" or absent. It decides while there is no wall-clock column to tell.
+	propTimestamps = "lakefeed.timestamp_type"
 
 	fieldSource = "lakefeed.source_name"
 	fieldColumn = "lakefeed.column"
@@ -50,20 +52,21 @@ type layout struct {
 // readHead leaves out Rows.
 func (t *Table) readHead(s *delta.Snapshot, trailing delta.Change) (change.Head, error) {
 	if s.Version() < 0 {
-		return change.Head{Version: -1, Rewrites: t.opts.Compatible}, nil
+		return change.Head{Version: -1, Rewrites: t.opts.Compatible, NTZ: t.opts.NTZ}, nil
 	}
 	m := s.Metadata()
 	head := change.Head{Version: s.Version(), Rewrites: !s.DeletionVectors()}
 	head.Origin.Epoch.TableID = m.ID
 	props := m.Configuration
 	if props[propFormat] == "" || props[propEpoch] == "" {
+		head.NTZ = s.Protocol().HasTimestampNTZ()
 		return head, nil
 	}
 	if props[propFormat] != headFormat {
 		return head, fmt.Errorf("%w: a newer lakefeed wrote it (%s is %q); upgrade lakefeed", ErrUnsupported, propFormat, props[propFormat])
 	}
 	head.Origin.Epoch.ID, head.Origin.Source, head.Origin.Settings = props[propEpoch], props[propSource], props[propSettings]
-	head.Origin.Definition = props[propDefinition]
+	head.Origin.Definition, head.NTZ = props[propDefinition], props[propTimestamps] == "ntz"
 	fields, err := m.Schema()
 	if err != nil {
 		return head, err
@@ -128,7 +131,11 @@ func withSchema(m delta.Metadata, head change.Head) delta.Metadata {
 		}
 		fields[i] = f
 	}
-	return m.WithSchema(fields).WithProperties(map[string]string{propLayout: jsonText(layout{columnOrder(s), s.Key, head.History})})
+	props := map[string]string{propLayout: jsonText(layout{columnOrder(s), s.Key, head.History}), propTimestamps: ""}
+	if head.WallClock() == change.TimestampNTZ {
+		props[propTimestamps] = "ntz"
+	}
+	return m.WithSchema(fields).WithProperties(props)
 }
 
 func jsonText[T change.Column | layout | record | sweepNote](value T) string {

@@ -27,6 +27,8 @@ var ErrUnsupported = delta.ErrUnsupported
 type Options struct {
 	// Compatible gives a new table protocol 1/2. An existing one keeps its own.
 	Compatible bool
+	// NTZ is a new table's Head.NTZ.
+	NTZ bool
 	// Compression is zstd, snappy, gzip or none. Empty means zstd, or snappy if
 	// the table has no deletion vectors.
 	Compression string
@@ -154,7 +156,7 @@ func (t *Table) logAltered(by delta.Change) {
 }
 
 func (t *Table) publish(head change.Head) {
-	head.Rows = 0
+	head.Rows, head.NTZ = 0, head.WallClock() == change.TimestampNTZ
 	now := contents{files: make([]storedFile, 0, len(t.files)), log: t.snapshot.Tail()}
 	for _, f := range t.files {
 		head.Rows += f.liveRows()

@@ -35,6 +35,7 @@ PARSE = {
     "boolean": lambda text: text == "true", "string": str, "binary": bytes.fromhex,
     "float": float, "double": float, "decimal": decimal.Decimal, "date": str,
     "timestamp": lambda text: datetime.datetime.fromisoformat(text).isoformat() + "+00:00",
+    "timestamp_ntz": lambda text: datetime.datetime.fromisoformat(text).isoformat(),
 }
 SPELL = {"boolean": lambda v: str(v).lower(), "binary": bytes.hex, "decimal": lambda v: format(v, "f")}
 
@@ -49,11 +50,11 @@ class Files(PyArrowFileIO):
 
 
 def delta_type(t: object) -> str:
-    return {"int": "integer", "timestamptz": "timestamp"}.get(str(t), str(t).replace(" ", ""))
+    return {"int": "integer", "timestamptz": "timestamp", "timestamp": "timestamp_ntz"}.get(str(t), str(t).replace(" ", ""))
 
 
 def cells(column: pa.ChunkedArray, kind: str) -> list[str | None]:
-    if kind in ("date", "timestamp"):
+    if kind in ("date", "timestamp", "timestamp_ntz"):
         column = column.cast(pa.int32() if kind == "date" else pa.int64())
     return [None if v is None else SPELL.get(kind, str)(v) for v in column.to_pylist()]
 

@@ -105,7 +105,7 @@ func pythonCell(value *string, deltaType string) (string, error) {
 	case "date":
 		days, err := strconv.ParseInt(*value, 10, 64)
 		return dateCell(days), err
-	case "timestamp":
+	case "timestamp", "timestamp_ntz":
 		micros, err := strconv.ParseInt(*value, 10, 64)
 		return Cell(time.UnixMicro(micros)), err
 	}

@@ -27,6 +27,7 @@ PARSE = {
     "boolean": lambda text: text == "true", "string": str, "binary": bytes.fromhex,
     "float": float, "double": float, "decimal": decimal.Decimal,
     "date": datetime.date.fromisoformat, "timestamp": datetime.datetime.fromisoformat,
+    "timestamp_ntz": datetime.datetime.fromisoformat,
 }
 SPELL = {"boolean": lambda v: str(v).lower(), "binary": bytes.hex, "decimal": lambda v: format(v, "f")}
 
@@ -35,7 +36,7 @@ def delta_type(t: pa.DataType) -> str:
     if pa.types.is_decimal(t):
         return f"decimal({t.precision},{t.scale})"
     if pa.types.is_timestamp(t) and t.unit == "us":
-        return "timestamp"
+        return "timestamp" if t.tz else "timestamp_ntz"
     return DELTA_TYPES[str(t)]
 
 
@@ -50,7 +51,7 @@ def constant(text: str, t: pa.DataType) -> pa.Array:
 def cells(column: pa.ChunkedArray) -> list[str | None]:
     """Dates and timestamps stay numbers here; the caller spells them."""
     name = kind(column.type)
-    if name in ("date", "timestamp"):
+    if name in ("date", "timestamp", "timestamp_ntz"):
         column = column.cast(pa.int32() if name == "date" else pa.int64())
     spell = SPELL.get(name, str)
     return [None if v is None else spell(v) for v in column.to_pylist()]

@@ -68,6 +68,7 @@ func (b *rowBinary) decoder(deltaType string) func() string {
 	integer := func(size int) func() string {
 		return func() string { return strconv.FormatInt(b.integer(size), 10) }
 	}
+	micros := func() string { return Cell(time.UnixMicro(b.integer(8))) }
 	return map[string]func() string{
 		"byte": integer(1), "short": integer(2), "integer": integer(4), "long": integer(8),
 		"boolean":   func() string { return Cell(b.integer(1) != 0) },
@@ -76,15 +77,15 @@ func (b *rowBinary) decoder(deltaType string) func() string {
 		"string":    func() string { return Cell(string(b.bytes())) },
 		"binary":    func() string { return Cell(b.bytes()) },
 		"date":      func() string { return dateCell(b.integer(4)) },
-		"timestamp": func() string { return Cell(time.UnixMicro(b.integer(8))) },
+		"timestamp": micros, "timestamp_ntz": micros,
 	}[deltaType]
 }
 
 // deltaTypeOf names a ClickHouse type. The declared type settles only what
-// ClickHouse cannot tell: binary from string, and a date read as a number.
+// ClickHouse cannot tell: binary from string, a date read as a number, and a time without a zone.
 func deltaTypeOf(name, declared string) string {
 	switch {
-	case name == "String" && declared == "binary", name == "Int32" && declared == "date":
+	case name == "String" && declared == "binary", name == "Int32" && declared == "date", name == "DateTime64(6)" && declared == "timestamp_ntz":
 		return declared
 	case strings.HasPrefix(name, "Decimal("):
 		return strings.ToLower(strings.ReplaceAll(name, " ", ""))

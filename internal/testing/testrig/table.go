@@ -23,7 +23,7 @@ const TimestampLayout = "2006-01-02 15:04:05.000000"
 //	float, double   the shortest text that reads back: 0.1, 1e+21, NaN, +Inf
 //	decimal(p,s)    all s digits: -0.50
 //	date            0001-01-01
-//	timestamp       9999-12-31 23:59:59.999999
+//	timestamp       9999-12-31 23:59:59.999999, and so is timestamp_ntz
 //	string          as it is, but for \\, \t, \n and \r
 //	binary          lower-case hex: 00ff
 type Table struct {
