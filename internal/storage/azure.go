@@ -38,16 +38,21 @@ func (o AzureOptions) endpoint() string {
 	return strings.Replace(strings.TrimRight(endpoint, "/"), ".dfs.", ".blob.", 1)
 }
 
-// rootURI follows the endpoint into another Azure cloud, but not to an emulator.
-func (o AzureOptions) rootURI() string {
-	host := o.Account + ".blob.core.windows.net"
+// Hosts returns the account's for readers. They follow the endpoint into another Azure cloud, but not to an emulator.
+func (o AzureOptions) Hosts() (blob, dfs string) {
+	blob = o.Account + ".blob.core.windows.net"
 	if u, err := url.Parse(o.endpoint()); err == nil && strings.Contains(u.Host, ".blob.") {
-		host = u.Hostname()
+		blob = u.Hostname()
 	}
+	return blob, strings.Replace(blob, ".blob.", ".dfs.", 1)
+}
+
+func (o AzureOptions) rootURI() string {
+	blob, dfs := o.Hosts()
 	if o.URIScheme == "azure" {
-		return "azure://" + host + "/" + o.Container
+		return "azure://" + blob + "/" + o.Container
 	}
-	return "abfss://" + o.Container + "@" + strings.Replace(host, ".blob.", ".dfs.", 1)
+	return "abfss://" + o.Container + "@" + dfs
 }
 
 // cloud says where to sign in for this endpoint. The zero value leaves that to

@@ -23,6 +23,9 @@ var remedies = map[string]string{
 	"RequestTimeTooSkewed":            "correct this machine's clock",
 	"AuthorizationPermissionMismatch": "grant the role Storage Blob Data Contributor, or use a SAS token with the permissions rcwdl",
 	"InvalidHeaderValue":              "the endpoint must accept the Blob API's version 2023-11-03; check azure_endpoint, and upgrade an emulator",
+	"FriendlyNameSupportDisabled":     "write onelake_workspace and onelake_lakehouse as IDs",
+	"WorkspaceNotFound":               "correct onelake_workspace, and make the agent's identity a Contributor of it",
+	"ArtifactNotFound":                "create the lakehouse, or correct onelake_lakehouse",
 	"InvalidRange":                    "the object does not have the recorded size",
 	"NotImplemented":                  "use a store that supports conditional writes (If-None-Match: *)",
 }
