@@ -3,14 +3,13 @@
 package durable
 
 import (
-	"os"
 	"path/filepath"
 )
 
 // Rename is os.Rename, followed by a sync of the folder that has the new name.
 // After an error either name may hold.
 func Rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
+	if err := rename(from, to); err != nil {
 		return err
 	}
 	return SyncFolder(filepath.Dir(to))

@@ -19,8 +19,9 @@ type FS interface {
 	Stat(path string) (fs.FileInfo, error)
 	Lstat(path string) (fs.FileInfo, error)
 	Mkdir(path string) error
-	Link(from, to string) error
 	Rename(from, to string) error
+	// RenameNew is Rename, unless the name is taken. The old name may stay too.
+	RenameNew(from, to string) error
 	Remove(path string) error
 	SyncFolder(path string) error
 }
@@ -44,7 +45,7 @@ func (OS) ReadFile(path string) ([]byte, error)   { return os.ReadFile(path) }
 func (OS) Stat(path string) (fs.FileInfo, error)  { return os.Stat(path) }
 func (OS) Lstat(path string) (fs.FileInfo, error) { return os.Lstat(path) }
 func (OS) Mkdir(path string) error                { return os.Mkdir(path, 0o777) }
-func (OS) Link(from, to string) error             { return os.Link(from, to) }
-func (OS) Rename(from, to string) error           { return os.Rename(from, to) }
+func (OS) Rename(from, to string) error           { return rename(from, to) }
+func (OS) RenameNew(from, to string) error        { return renameNew(from, to) }
 func (OS) Remove(path string) error               { return os.Remove(path) }
 func (OS) SyncFolder(path string) error           { return SyncFolder(path) }

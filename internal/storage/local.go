@@ -16,8 +16,7 @@ import (
 )
 
 // local keeps each object in a file. A name only ever points at a complete,
-// synced file: writes go to a hidden neighbour that is then linked or renamed.
-// Create links, because a rename would replace another writer's object.
+// synced file: writes go to a hidden neighbour that is then renamed.
 type local struct {
 	files durable.FS
 	root  string
@@ -25,7 +24,6 @@ type local struct {
 }
 
 // NewLocal returns the store in a folder, which is made by the first write.
-// The file system must support hard links.
 func NewLocal(root string) Store { return NewLocalOn(durable.OS{}, root) }
 
 // NewLocalOn is NewLocal on any file system.
@@ -49,7 +47,7 @@ func (l local) path(ctx context.Context, name string) (string, error) {
 }
 
 func (l local) Create(ctx context.Context, name string, data []byte) error {
-	return l.write(ctx, name, data, l.link)
+	return l.write(ctx, name, data, l.renameNew)
 }
 
 func (l local) Put(ctx context.Context, name string, data []byte) error {
@@ -101,8 +99,8 @@ func (l local) Open(ctx context.Context, name string, _ int64) (Reader, error) {
 	if _, err := l.statFile(p); err != nil {
 		return nil, err
 	}
-	f, err := l.files.Open(p)
-	if err != nil {
+	var f durable.File
+	if err := whenFree(func() (err error) { f, err = l.files.Open(p); return err }); err != nil {
 		return nil, err
 	}
 	return boundReader{ctx, f, f}, nil
@@ -127,6 +125,9 @@ func (l local) Delete(ctx context.Context, name string) error {
 	}
 	if _, err = l.statFile(p); err == nil {
 		err = whenFree(func() error { return l.files.Remove(p) })
+	}
+	if inUse(err) {
+		return fmt.Errorf("%w: %w", ErrInUse, err)
 	}
 	// A missing name is synced too: an earlier try may have removed it, and crashed.
 	if err == nil || errors.Is(err, fs.ErrNotExist) {

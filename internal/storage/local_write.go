@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/durable"
@@ -84,7 +83,7 @@ func (l local) rename(temp, target string) error {
 }
 
 // whenFree tries again for two seconds while another program has the file open.
-// On Windows any reader or virus scanner blocks a rename or a delete.
+// On Windows any reader or virus scanner blocks a rename or a delete, and a rename blocks a read.
 func whenFree(operation func() error) error {
 	err := operation()
 	for pause := time.Millisecond; inUse(err) && pause < 2*time.Second; pause *= 2 {
@@ -94,21 +93,15 @@ func whenFree(operation func() error) error {
 	return err
 }
 
-func (l local) link(temp, target string) error {
+func (l local) renameNew(temp, target string) error {
 	if err := l.syncs.keepRead(filepath.Dir(target)); err != nil {
 		return err
 	}
-	err := whenFree(func() error { return l.files.Link(temp, target) })
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrExist):
+	err := whenFree(func() error { return l.files.RenameNew(temp, target) })
+	if errors.Is(err, fs.ErrExist) {
 		return &fs.PathError{Op: "create", Path: target, Err: fs.ErrExist}
-	case errors.Is(err, syscall.ENOSPC):
-		return err
-	default:
-		return fmt.Errorf("%w (the file system must support hard links)", err)
 	}
+	return err
 }
 
 // makeDir is os.MkdirAll that syncs each name before it makes the next, so that a

@@ -4,9 +4,14 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 )
+
+// ErrInUse is Delete's error for a file that another program has open, on Windows.
+// That says "access is denied" for a mapped file, so a missing right looks the same.
+var ErrInUse = errors.New("another program has the file open, or this account may not delete it")
 
 // Store is a tree of objects. Names are relative and slash-separated.
 //
@@ -34,7 +39,7 @@ type Store interface {
 	// List visits, in no fixed order, every object at any depth whose name
 	// starts with prefix. Folders are not objects. It stops at visit's error.
 	List(ctx context.Context, prefix string, visit func(Object) error) error
-	// Delete removes an object durably. A missing one is no error.
+	// Delete removes an object durably. A missing one is no error. See also ErrInUse.
 	Delete(ctx context.Context, name string) error
 	// URI spells a name for people and for other engines. It holds no secret.
 	URI(name string) string

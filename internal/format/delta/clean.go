@@ -14,8 +14,8 @@ const keptCheckpoints = 28
 
 // CleanLog deletes what lies before the newest checkpoint that is older than the
 // log's retention, and thins out the checkpoints after it. It lists the whole log.
-func (s *Snapshot) CleanLog(ctx context.Context, r Retention) (Swept, error) {
-	var swept Swept
+func (s *Snapshot) CleanLog(ctx context.Context, r Retention) (storage.Swept, error) {
+	var swept storage.Swept
 	if s.version < 0 {
 		return swept, nil
 	}
@@ -43,8 +43,14 @@ func (s *Snapshot) CleanLog(ctx context.Context, r Retention) (Swept, error) {
 		}
 	}
 	slices.SortFunc(doomed, func(a, b storage.Object) int { return strings.Compare(a.Name, b.Name) })
+	// The entries after one that is in use stay too: a writer takes an entry without a successor for the newest.
+	isEntry := func(name string) bool { return strings.HasSuffix(name, ".json") }
+	err = swept.Delete(ctx, s.store, doomed, func(name string) bool { return isEntry(name) && slices.ContainsFunc(swept.InUse, isEntry) })
+	if err != nil {
+		return swept, err
+	}
 	checkpoints = slices.DeleteFunc(checkpoints, func(c Checkpoint) bool { return c.Version < start })
-	err = swept.delete(ctx, s.store, append(doomed, surplus(checkpoints, r)...), keepNone)
+	err = swept.Delete(ctx, s.store, surplus(checkpoints, r), nil)
 	return swept, err
 }
 

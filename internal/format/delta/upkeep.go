@@ -3,11 +3,7 @@ package delta
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
-
-	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
 // Retention says how far back a table's versions stay readable. A zero duration
@@ -36,12 +32,6 @@ func interval(d time.Duration) string {
 	return fmt.Sprintf("interval %d seconds", int64((d+time.Second-1)/time.Second))
 }
 
-// Swept counts what was deleted.
-type Swept struct {
-	Files int
-	Bytes int64
-}
-
 // beginUpkeep makes sure that the snapshot is still one of the table in the
 // folder, and returns when its version was written, on the store's clock.
 func (s *Snapshot) beginUpkeep(ctx context.Context) (time.Time, error) {
@@ -60,38 +50,3 @@ func (s *Snapshot) beginUpkeep(ctx context.Context) (time.Time, error) {
 	}
 	return o.Modified, nil
 }
-
-// deleteAtOnce is how many deletes overlap.
-const deleteAtOnce = 16
-
-// delete goes through the objects in order, a few at a time, and passes over
-// those that keep claims.
-func (w *Swept) delete(ctx context.Context, store storage.Store, objects []storage.Object, keep func(string) bool) error {
-	for batch := range slices.Chunk(objects, deleteAtOnce) {
-		var wg sync.WaitGroup
-		var mu sync.Mutex
-		var failure error
-		for _, o := range batch {
-			if keep(o.Name) {
-				continue
-			}
-			wg.Go(func() {
-				err := store.Delete(ctx, o.Name)
-				mu.Lock()
-				defer mu.Unlock()
-				if err != nil {
-					failure = fmt.Errorf("delete %s: %w", o.Name, err)
-					return
-				}
-				w.Files, w.Bytes = w.Files+1, w.Bytes+o.Size
-			})
-		}
-		wg.Wait()
-		if failure != nil {
-			return failure
-		}
-	}
-	return nil
-}
-
-func keepNone(string) bool { return false }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
 func (f *fixture) vacuum(keep func(string) bool) int {
@@ -82,7 +84,7 @@ func TestVacuumSparesWhatIsCommittedMeanwhile(t *testing.T) {
 		return false
 	})
 	f.check(err)
-	equal(t, swept, Swept{})
+	equal(t, swept, storage.Swept{})
 }
 
 func TestVacuumKnowsEverySpellingOfALiveFile(t *testing.T) {
@@ -161,4 +163,43 @@ func TestAnInterruptedCleanupLeavesATable(t *testing.T) {
 	equal(t, stateOf(f.open()), stateOf(f.Snapshot))
 	f.store.before = nil
 	equal(t, f.cleanLog(), 50)
+}
+
+// hold has another program keep files open.
+func (f *fixture) hold(names ...string) {
+	f.store.before = func(op, name string) error {
+		if op == "delete" && slices.Contains(names, name) {
+			return storage.ErrInUse
+		}
+		return nil
+	}
+}
+
+func TestVacuumPassesOverAnOpenFile(t *testing.T) {
+	f := newFixture(t)
+	var names []string
+	for i := range int64(40) {
+		names = append(names, f.file(i).Path)
+	}
+	f.pass(30 * day)
+	f.commit(Commit{})
+	f.hold(names[0], names[20])
+	equal(t, f.vacuum(nil), 38)
+	f.hold()
+	equal(t, f.vacuum(nil), 2)
+}
+
+func TestCleanLogPassesOverAnOpenCheckpointAndEndsAtAnOpenEntry(t *testing.T) {
+	f := newFixture(t)
+	for _, v := range []int64{2, 60} {
+		f.advanceTo(v)
+		f.checkpoint()
+	}
+	f.pass(30 * day)
+	f.hold(checkpointName(2), commitName(30))
+	f.cleanLog()
+	equal(t, []bool{f.has(checkpointName(2)), f.has(commitName(29)), f.has(commitName(30)), f.has(commitName(31))}, []bool{true, false, true, true})
+	equal(t, stateOf(f.open()), stateOf(f.Snapshot))
+	f.hold()
+	equal(t, f.cleanLog(), 60)
 }

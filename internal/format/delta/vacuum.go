@@ -55,13 +55,13 @@ func (refs *references) needs(name string) bool {
 // retention needs, and orphans a day older than the snapshot. It lists the
 // whole folder. keep, which may be nil, claims files that are not committed yet,
 // and must do so until their commit is in the log or can no longer get there.
-func (s *Snapshot) Vacuum(ctx context.Context, r Retention, keep func(name string) bool) (Swept, error) {
-	var swept Swept
+func (s *Snapshot) Vacuum(ctx context.Context, r Retention, keep func(name string) bool) (storage.Swept, error) {
+	var swept storage.Swept
 	if s.version < 0 {
 		return swept, nil
 	}
 	if keep == nil {
-		keep = keepNone
+		keep = func(string) bool { return false }
 	}
 	committed, err := s.beginUpkeep(ctx)
 	if err != nil {
@@ -82,7 +82,7 @@ func (s *Snapshot) Vacuum(ctx context.Context, r Retention, keep func(name strin
 		if err := refs.catchUp(ctx, head); err != nil {
 			return swept, err
 		}
-		if err := swept.delete(ctx, s.store, batch, func(name string) bool { return refs.needs(name) || keep(name) }); err != nil {
+		if err := swept.Delete(ctx, s.store, batch, func(name string) bool { return refs.needs(name) || keep(name) }); err != nil {
 			return swept, err
 		}
 	}

@@ -64,7 +64,7 @@ func (n *NotesFile) ForgetLoad(ctx context.Context) error {
 	if n.Get().Load == nil {
 		return nil
 	}
-	if err := n.store.List(ctx, rangesFolder, func(o storage.Object) error { return n.store.Delete(ctx, o.Name) }); err != nil {
+	if err := n.store.List(ctx, rangesFolder, func(o storage.Object) error { return storage.DeleteUnlessInUse(ctx, n.store, o.Name) }); err != nil {
 		return err
 	}
 	return n.Edit(ctx, func(all *Notes) { all.Load = nil })

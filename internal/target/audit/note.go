@@ -72,7 +72,7 @@ func (t *Trail) Recover(ctx context.Context, table storage.Store, newest int64) 
 		case err == nil && sum(body) == n.Sum:
 			t.Add(n)
 		case err == nil || errors.Is(err, fs.ErrNotExist):
-			return table.Delete(ctx, o.Name)
+			return storage.DeleteUnlessInUse(ctx, table, o.Name)
 		default:
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/storage"
 	"github.com/lakefeed/lakefeed/internal/target/keyed"
 	"github.com/lakefeed/lakefeed/merge"
 )
@@ -76,7 +77,7 @@ func (t *Trail) Flush(ctx context.Context) error {
 		t.mu.Lock()
 		delete(t.waiting, k)
 		t.mu.Unlock()
-		deletes.Go(func() error { return n.store.Delete(ctx, n.name()) })
+		deletes.Go(func() error { return storage.DeleteUnlessInUse(ctx, n.store, n.name()) })
 	}
 	return errors.Join(deletes.Wait(), t.actor.Maintain(ctx, false))
 }

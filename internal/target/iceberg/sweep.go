@@ -12,7 +12,6 @@ import (
 	"time"
 
 	ice "github.com/apache/iceberg-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakefeed/lakefeed/internal/storage"
 )
@@ -21,8 +20,7 @@ const (
 	// maxGrace is the longest that a replaced metadata file stays readable, for
 	// queries under way and engines that were pointed at it. A busy table writes
 	// too many to keep them as long as its data files.
-	maxGrace      = 24 * time.Hour
-	deletesAtOnce = 16
+	maxGrace = 24 * time.Hour
 )
 
 var draftName = regexp.MustCompile(`^` + folder + `s(\d+)-[0-9a-f]{16}-[^/]+$`)
@@ -150,10 +148,14 @@ func (r *Retained) deleteOld(ctx context.Context, uris map[string]bool) error {
 	}
 	versions = slices.DeleteFunc(versions, func(v numbered) bool { return v.sequence >= horizon })
 	others = slices.DeleteFunc(others, func(o numbered) bool { return o.sequence > horizon || uris[p.location+"/"+o.Name] })
-	if err := p.delete(ctx, versions); err != nil {
-		return err
+	var old []storage.Object
+	for _, o := range append(versions, others...) {
+		old = append(old, o.Object)
 	}
-	return p.delete(ctx, others)
+	var swept storage.Swept
+	err = swept.Delete(ctx, p.store, old, nil)
+	swept.WarnOfUse(p.opts.Log)
+	return err
 }
 
 // list returns the metadata files, oldest first, and the files that drafts wrote.
@@ -174,18 +176,4 @@ func (p *Publisher) list(ctx context.Context) (versions, others []numbered, err 
 	}
 	slices.SortFunc(versions, func(a, b numbered) int { return cmp.Compare(a.sequence, b.sequence) })
 	return versions, others, nil
-}
-
-func (p *Publisher) delete(ctx context.Context, objects []numbered) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(deletesAtOnce)
-	for _, o := range objects {
-		group.Go(func() error {
-			if err := p.store.Delete(ctx, o.Name); err != nil {
-				return fmt.Errorf("delete %s: %w", o.Name, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

@@ -1,12 +1,14 @@
 package iceberg_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/storage"
 	"github.com/lakefeed/lakefeed/internal/target/iceberg"
 	"github.com/lakefeed/lakefeed/internal/target/keyed"
 	"github.com/lakefeed/lakefeed/internal/testing/faultstore"
@@ -87,4 +89,28 @@ func TestSnapshotsAreBoundedAndReplacedFilesLinger(t *testing.T) {
 	r.wantFiles("metadata/s", "snap.avro", 100)
 	r.judgeVersion(11, oldest)
 	r.judge()
+}
+
+// withOpenFile is a store in which another program keeps the first metadata file open.
+type withOpenFile struct{ storage.Store }
+
+func (s withOpenFile) Delete(ctx context.Context, name string) error {
+	if name == "metadata/v1.metadata.json" {
+		return storage.ErrInUse
+	}
+	return s.Store.Delete(ctx, name)
+}
+
+func TestSweepPassesOverAnOpenFile(t *testing.T) {
+	t.Parallel()
+	r := onDisk(t, 0)
+	r.load(2, 5)
+	r.flush()
+	r.load(1, 3)
+	r.store = withOpenFile{r.store}
+	r.restart()
+	r.upkeep(true)
+	r.wantFiles("part-", "", 1)
+	r.wantFiles("metadata/v", ".json", 2)
+	r.wantFiles("metadata/s", "snap.avro", 1)
 }

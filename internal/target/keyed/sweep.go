@@ -11,6 +11,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/format/delta"
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
+	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
 const (
@@ -93,12 +94,14 @@ func (t *Table) sweepNow(ctx context.Context, snapshot *delta.Snapshot, keep fun
 	if err != nil {
 		return fmt.Errorf("vacuum: %w", err)
 	}
-	var log delta.Swept
+	var log storage.Swept
 	if cleanLog {
 		if log, err = snapshot.CleanLog(ctx, t.retention()); err != nil {
 			return fmt.Errorf("clean up the log: %w", err)
 		}
 	}
+	files.WarnOfUse(t.opts.Log)
+	log.WarnOfUse(t.opts.Log)
 	if files.Files+log.Files > 0 {
 		t.opts.Log.Info().Int("data_files", files.Files).Int("log_files", log.Files).Int64("bytes", files.Bytes+log.Bytes).Msg("deleted expired files")
 	}

@@ -48,7 +48,7 @@ func TestWhatAPowerCutCanLeave(t *testing.T) {
 		"create":  {func(v *View) { must(t, write(t, v, "/b", "2").Sync()) }, []string{"a=1", "a=1 b=2"}},
 		"write":   {func(v *View) { write(t, v, "/b", "2"); must(t, v.SyncFolder("/")) }, []string{"a=1 b=", "a=1 b=\x00", "a=1 b=2"}},
 		"rename":  {func(v *View) { must(t, v.Rename("/a", "/b")) }, []string{"a=1", "b=1"}},
-		"link and remove": {func(v *View) { must(t, v.Link("/a", "/b"), v.Remove("/a")) },
+		"link and remove": {func(v *View) { must(t, v.RenameNew("/a", "/b"), v.Remove("/a")) },
 			[]string{"", "a=1", "a=1 b=1", "b=1"}},
 		"new folder": {func(v *View) { must(t, v.Mkdir("/d"), v.SyncFolder("/d")) }, []string{"a=1", "a=1 d="}},
 		"crash":      {func(v *View) { must(t, v.Remove("/a")); v.Crash() }, []string{"", "a=1"}},

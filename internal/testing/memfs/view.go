@@ -179,7 +179,8 @@ func (v *View) Mkdir(name string) error {
 	return v.onName(Mkdir, name, func(folder *node, base string) error { return v.disk.add(folder, base, v.disk.newFolder()) })
 }
 
-func (v *View) Link(from, to string) error {
+// RenameNew makes a hard link, as on Unix.
+func (v *View) RenameNew(from, to string) error {
 	return v.onName(Link, to, func(folder *node, base string) error {
 		n, err := v.disk.find(from)
 		if err != nil {
