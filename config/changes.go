@@ -30,7 +30,7 @@ func (c *Config) NeedsRestart(next *Config) (keys []string) {
 func (c *Config) Keeping(old *Config) *Config {
 	kept := *c
 	kept.Queue.Cluster, kept.Output.prefix, kept.Placeholders = old.Queue.Cluster, old.Output.prefix, old.Placeholders
-	kept.Databases = slices.Clone(c.Databases)
+	kept.Output.lakehouse, kept.Databases = old.Output.lakehouse, slices.Clone(c.Databases)
 	for i, d := range kept.Databases {
 		if was := old.database(d.Name); was != nil {
 			kept.Databases[i].spellings = was.spellings

@@ -119,6 +119,7 @@ type Output struct {
 	// prefix is the folders of dlh_ref, and then basePath.
 	prefix, basePath  string
 	casing, structure string
+	lakehouse         lakehouse
 }
 
 // Limits bound the agent's use of the source and of the host.
@@ -155,6 +156,11 @@ type Storage struct {
 	AzureEndpoint   string
 	// AzureURIScheme is "abfss" or "azure".
 	AzureURIScheme string
+
+	// OneLakeWorkspace and OneLakeLakehouse are both IDs or both names.
+	OneLakeWorkspace, OneLakeLakehouse string
+	// OneLakeSchemas says whether the lakehouse was created with schemas.
+	OneLakeSchemas bool
 
 	S3Bucket          string
 	S3Region          string

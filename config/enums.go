@@ -85,9 +85,10 @@ const (
 	CDCFunction  CDCAccess = "function"
 	CDCProcedure CDCAccess = "procedure"
 
-	StorageLocal StorageType = "local"
-	StorageAzure StorageType = "azure"
-	StorageS3    StorageType = "s3"
+	StorageLocal   StorageType = "local"
+	StorageAzure   StorageType = "azure"
+	StorageS3      StorageType = "s3"
+	StorageOneLake StorageType = "onelake"
 
 	WebhookJSON  WebhookFormat = "json"
 	WebhookTeams WebhookFormat = "teams"

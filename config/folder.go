@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -30,25 +31,44 @@ func (o Output) FormatFolders() (folders []string) {
 	return folders
 }
 
-func (o Output) folder(format Format, database, schema, table string) string {
-	name := database + "." + schema + "." + table
+// ProbeFolder returns where a probe may write: beside a table, since credentials may be limited to that, but not in a lakehouse's Tables.
+func (o Output) ProbeFolder(table string) string {
+	if o.lakehouse.tables != "" {
+		return o.prefix
+	}
+	return path.Dir(table)
+}
+
+func (o Output) folder(t Table, database, schema, table string) string {
+	qualifiers := []string{database, schema}
 	switch o.structure {
 	case "schema_table":
-		name = schema + "." + table
+		qualifiers = []string{schema}
 	case "table":
-		name = table
+		qualifiers = nil
 	}
+	if o.lakehouse.tables != "" && t.Format == FormatDelta {
+		return o.lakehouseFolder(strings.Join(qualifiers, "_"), cmp.Or(t.TargetName, o.cased(table)))
+	}
+	name := cmp.Or(t.TargetName, o.cased(strings.Join(append(qualifiers, table), ".")))
+	return path.Join(o.prefix, string(t.Format), escapeFolder(name))
+}
+
+func (o Output) cased(name string) string {
 	switch o.casing {
 	case "lower":
-		name = strings.ToLower(name)
+		return strings.ToLower(name)
 	case "upper":
-		name = strings.ToUpper(name)
+		return strings.ToUpper(name)
 	}
-	return path.Join(o.prefix, string(format), escapeFolder(name))
+	return name
 }
 
 // AuditFolder is the place of the audit trail, as Table.Folder is a table's.
 func (o Output) AuditFolder() string {
+	if o.lakehouse.tables != "" {
+		return o.lakehouseFolder("lakefeed", o.cased("audit_trail"))
+	}
 	return path.Join(o.prefix, string(FormatDelta), "lakefeed_audit_trail")
 }
 

@@ -112,7 +112,7 @@ func (t *Table) settingKeys() []key {
 		{"full_refresh_interval", duration(&t.FullRefreshInterval, 100*time.Millisecond), live, "`5m`", "How often `run` reloads a `full` table or a view."},
 		{"no_pk_strategy", choice(&t.NoKey, NoKeyFull, NoKeySkip, NoKeyFail), live, "`full`", "What to do with a table that has no key."},
 		{"delta_profile", choice(&t.Profile, ProfileFast, ProfileCompatible), live, "`fast`", "`fast` uses deletion vectors; `compatible` rewrites files, for older readers. An existing table keeps its protocol."},
-		{"timestamp_type", choice(&t.TimestampType, TimestampNTZ, TimestampUTC), live, "", "How `datetime`, `smalldatetime` and `datetime2` are [stored](tables.md#timestamps). Unset, a new `fast` table gets `ntz`, other new tables and change files get `utc`, and an existing table keeps its type."},
+		{"timestamp_type", choice(&t.TimestampType, TimestampNTZ, TimestampUTC), live, "", "How `datetime`, `smalldatetime` and `datetime2` are [stored](tables.md#timestamps). Unset, a new `fast` table gets `ntz`, other new tables, those in OneLake and change files get `utc`, and an existing table keeps its type."},
 		{"parquet_compression", choice(&t.Compression, CompressionZstd, CompressionSnappy, CompressionGzip, CompressionNone), live, "`zstd`; `snappy` for `compatible`", "The codec of data files."},
 		{"on_schema_drift_action", choice(&t.OnDrift, DriftMigrate, DriftReload, DriftIgnore, DriftFail), live, "`migrate_target`", "What to do when a source table's columns change."},
 		{"on_schema_drift_action_handling", choice(&t.DriftHandling, DriftImmediate, DriftFailOnce), live, "`immediate`", "`fail_once` fails the table first, and acts on the next `sync`, on `resume`, or after 5m under `run`."},
@@ -158,13 +158,16 @@ func (e *entry) keys() []key {
 
 func (s *Storage) keys() []key {
 	return []key{
-		{"storage_type", choice(&s.Type, StorageLocal, StorageAzure, StorageS3), restart, "`local`", "The kind of store."},
+		{"storage_type", choice(&s.Type, StorageLocal, StorageAzure, StorageOneLake, StorageS3), restart, "`local`", "The kind of store."},
 		{"azure_account", bareName(&s.AzureAccount), restart, "required for `azure`", "The storage account."},
 		{"azure_container_name", bareName(&s.AzureContainer), restart, "required for `azure`", "The container."},
 		{"azure_sas_token", secret(&s.AzureSASToken), live, "", "A shared access signature."},
 		{"azure_account_key", secret(&s.AzureAccountKey), live, "", "The account's key."},
 		{"azure_endpoint", endpoint(&s.AzureEndpoint), restart, "Azure's", "The blob service's URL, for an emulator or another cloud."},
 		{"azure_storage_uri_scheme", choice(&s.AzureURIScheme, "abfss", "azure"), restart, "`abfss`", "How printed URIs are spelled."},
+		{"onelake_workspace", text(&s.OneLakeWorkspace), restart, "required for `onelake`", "The ID or name of the [Fabric](fabric.md) workspace."},
+		{"onelake_lakehouse", text(&s.OneLakeLakehouse), restart, "required for `onelake`", "The ID or name of the lakehouse. Give both as IDs or both as names."},
+		{"onelake_schemas", boolean(&s.OneLakeSchemas), restart, "`true`", "`false` is for a lakehouse that was created without schemas."},
 		{"s3_bucket", bareName(&s.S3Bucket), restart, "required for `s3`", "The bucket."},
 		{"s3_region", bareName(&s.S3Region), restart, "", "The bucket's region."},
 		{"s3_endpoint", endpoint(&s.S3Endpoint), restart, "AWS's", "The URL of an S3-compatible store."},
@@ -192,7 +195,7 @@ func (r *Ref) keys() []key {
 	return []key{
 		{"org_guid", text(&r.OrgGUID), restart, "", "The first folder of a cloud path."},
 		{"prj_guid", text(&r.ProjectGUID), restart, "", "The second folder of a cloud path."},
-		{"target_schema_prefix", text(&r.TargetSchemaPrefix), restart, "", "The third folder of a cloud path."},
+		{"target_schema_prefix", text(&r.TargetSchemaPrefix), restart, "", "The third folder of a cloud path. It also starts the names that [readers](readers.md#names) get."},
 		{"connection_guid", text(&r.ConnectionGUID), live, "", "Only passed on to `credentials_command`."},
 		{"api_key", secret(&r.APIKey), live, "", "Only passed on to `credentials_command`."},
 	}

@@ -32,7 +32,7 @@ func (c *Config) Fingerprint(t Table) string {
 // agents load a table over each other, or into two folders. It is the same for
 // files that differ only in other things, or in their order.
 func (c *Config) RowShape() string {
-	rules := []string{c.Output.folder(FormatDelta, "Db", "Schema", "Table")}
+	rules := []string{c.Output.folder(Table{Format: FormatDelta}, "Db", "Schema", "Table")}
 	add := func(database, table string, l layer) {
 		if shape := c.rowShape(l.over(layer{})); shape != c.rowShape(layer{}) {
 			rules = append(rules, strings.ToLower(fmt.Sprintf("%q %q %s", database, table, shape)))

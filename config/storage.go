@@ -11,9 +11,9 @@ import (
 
 func (st Storage) check(s value) {
 	kind := s.get("storage_type")
-	for _, cloud := range []StorageType{StorageAzure, StorageS3} {
+	for _, cloud := range []StorageType{StorageAzure, StorageOneLake, StorageS3} {
 		switch keys := s.withPrefix(string(cloud)+"_", st.keys()); {
-		case len(keys) == 0 || st.Type == cloud || kind.reported():
+		case len(keys) == 0 || st.Type == cloud || st.Resolved().Type == cloud || kind.reported():
 		case !kind.isSet():
 			kind.fail("is missing, though "+keys[0].name+" is set", "Add storage_type: "+string(cloud)+".")
 		default:
@@ -25,6 +25,8 @@ func (st Storage) check(s value) {
 		s.get("azure_account").required("Add the name of the storage account, and its azure_sas_token or azure_account_key unless Azure's default credentials apply.")
 		s.get("azure_container_name").required("Add the name of the container.")
 		s.getSecret("azure_account_key").failIf(st.AzureSASToken.isSet() && st.AzureAccountKey.isSet(), "can't be used with azure_sas_token", "Keep one of the two.")
+	case StorageOneLake:
+		st.checkOneLake(s)
 	case StorageS3:
 		s.get("s3_bucket").required("Add the name of the bucket.")
 		id := s.getSecret("s3_access_key_id")
@@ -70,6 +72,10 @@ func (c *Config) locateLake(retrieval, storage, ref value) {
 		return
 	}
 	org, project, prefix := ref.get("org_guid"), ref.get("prj_guid"), ref.get("target_schema_prefix")
+	if c.Storage.Type == StorageOneLake {
+		c.locateLakehouse(base, prefix)
+		return
+	}
 	out.basePath = base.cloudFolder()
 	out.prefix = path.Join(org.cloudFolder(), project.cloudFolder(), prefix.cloudFolder(), out.basePath)
 	c.Placeholders = findPlaceholders(storage.get("azure_account"), storage.get("azure_container_name"), storage.get("s3_bucket"), org, project, prefix, base)

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -74,16 +73,15 @@ func (c *Config) Table(database, schema, name string, view bool) (Table, bool) {
 		return Table{}, false
 	}
 	t, selected := db.settings(db.object(schema, name), view)
-	if t.TargetName != "" {
-		name, t.Folder = t.TargetName, path.Join(c.Output.prefix, string(t.Format), escapeFolder(t.TargetName))
-	} else if selected {
-		t.Folder = c.Output.folder(t.Format, database, schema, name)
+	if selected {
+		t.Folder = c.Output.folder(t, database, schema, name)
 	}
-	if t.DefaultTimestampType = TimestampUTC; t.Profile == ProfileFast && (t.Format == FormatDelta || t.Format == FormatIceberg) {
+	t.DefaultTimestampType = TimestampUTC
+	if t.Profile == ProfileFast && (t.Format == FormatDelta || t.Format == FormatIceberg) && c.Storage.Type != StorageOneLake {
 		t.DefaultTimestampType = TimestampNTZ
 	}
 	if t.Format == FormatIceberg && c.Catalog.URI != "" {
-		t.CatalogNamespace, t.CatalogName = c.Catalog.identifier(database, schema, name)
+		t.CatalogNamespace, t.CatalogName = c.Catalog.identifier(database, schema, cmp.Or(t.TargetName, name))
 	}
 	return t, selected
 }

@@ -53,7 +53,7 @@ func TestFolders(t *testing.T) {
 		"Order Details": "order details", "../x": "~2E.~2Fx", `a\b`: "a~5Cb", "..": "~2E~2E", "100%": "100~25",
 		"NUL": "~6Eul", "_delta_log": "~5Fdelta_log", "a~2Fb": "a~7E2fb",
 	} {
-		equal(t, Output{structure: "table", casing: "lower"}.folder(FormatDelta, "d", "s", name), "delta/"+want)
+		equal(t, Output{structure: "table", casing: "lower"}.folder(Table{Format: FormatDelta}, "d", "s", name), "delta/"+want)
 	}
 	long := strings.Repeat("表", 127)
 	if a, b := escapeFolder(long+"a"), escapeFolder(long+"b"); a == b || len(a) > maxFolderBytes {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -261,13 +260,12 @@ func (a *Agent) purgeUnselected(ctx context.Context) error {
 	})
 }
 
-// probe tries the folder that holds the tables, since credentials may be limited to it.
 func (a *Agent) probe(ctx context.Context, lake storage.Store) error {
 	tables := a.Roster.All()
 	if len(tables) == 0 {
 		return nil
 	}
-	return storage.Probe(ctx, storage.Sub(lake, path.Dir(tables[0].Settings().Folder)))
+	return storage.Probe(ctx, storage.Sub(lake, a.config().Output.ProbeFolder(tables[0].Settings().Folder)))
 }
 
 // drainWithoutSource commits what an earlier process left in the queue, for a start that can go no further.

@@ -51,7 +51,7 @@ func OpenStore(ctx context.Context, cfg *config.Config, log zerolog.Logger) (sto
 }
 
 func storeOptions(cfg *config.Config) storage.Options {
-	s, ref := cfg.Storage, cfg.Ref
+	s, ref := cfg.Storage.Resolved(), cfg.Ref
 	return storage.Options{
 		Kind: storage.Kind(s.Type), Path: cfg.Output.Path,
 		Azure: storage.AzureOptions{

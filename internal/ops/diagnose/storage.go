@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"path"
 	"strings"
 	"time"
 
@@ -38,8 +37,7 @@ func (e *examination) checkStorage(ctx context.Context) bool {
 	root, err := agent.OpenStore(ctx, e.cfg, e.log)
 	var store storage.Store
 	if err == nil {
-		// Credentials may be limited to the folder that holds the tables.
-		store = storage.Sub(root, path.Dir(e.folder))
+		store = storage.Sub(root, e.cfg.Output.ProbeFolder(e.folder))
 		err = storage.Probe(probing, store)
 	}
 	if err != nil {
