@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,9 +23,9 @@ const passwordVariable = "MSSQL_PASSWORD"
 
 // starter is what a first configuration is made of.
 type starter struct {
-	server, user, authentication, caFile, output string
-	trust, force                                 bool
-	databases                                    []string
+	server, user, authentication, caFile, output, reader string
+	trust, force                                         bool
+	databases                                            []string
 	// found holds each database's tables and views.
 	found map[string][]*capture.Source
 }
@@ -50,6 +51,7 @@ func (p *program) initCommand() *cobra.Command {
 	flags.BoolVar(&s.trust, "trust-server-certificate", false, "don't check the server's certificate")
 	flags.StringVar(&s.caFile, "ca-file", "", "certificate `FILE` of the authority that signed the server's")
 	flags.StringVar(&s.output, "output", "./lake", "`folder` for the tables, from the config's own")
+	flags.StringVar(&s.reader, "reader", "", "the `engine` that is to read the tables: "+readerNames)
 	flags.BoolVar(&s.force, "force", false, "replace a config that exists")
 	return cmd
 }
@@ -58,6 +60,10 @@ func (p *program) writeStarter(ctx context.Context, s *starter) (err error) {
 	path := cmp.Or(p.configPath, "lakefeed.yaml")
 	if s.server == "" {
 		return report.UsageError("name the SQL Server with --server. See: lakefeed init --help")
+	}
+	s.reader = strings.ToLower(s.reader)
+	if _, known := readerPresets[s.reader]; !known {
+		return report.UsageError("--reader must be " + readerNames)
 	}
 	if _, err := os.Lstat(path); !s.force && !errors.Is(err, fs.ErrNotExist) {
 		return report.UsageError(path + " exists. Name another file with --config, or replace it with --force")
@@ -90,6 +96,9 @@ func (p *program) writeStarter(ctx context.Context, s *starter) (err error) {
 	}
 	p.out.linef("Next:\n  lakefeed sql enable   prints the T-SQL that turns on tracking\n" +
 		"  lakefeed diagnose     checks everything\n  lakefeed run          replicates")
+	if preset := readerPresets[s.reader]; preset.script != "" {
+		p.out.linef("For %s, first fill in the storage section at the config's end. Once the tables are loaded:\n  lakefeed sql %s", s.reader, preset.script)
+	}
 	return nil
 }
 

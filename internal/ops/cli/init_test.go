@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,6 +34,29 @@ func TestInitLeavesOutWhatWouldBeReadAgainAndAgain(t *testing.T) {
 	}
 }
 
+func TestInitSuitsTheReader(t *testing.T) {
+	for reader, want := range map[string]string{
+		"": "fast  azure", "snowflake": "fast ntz azure", "databricks": "fast ntz azure",
+		"fabric": "fast utc onelake", "synapse": "compatible utc azure", "athena": "compatible utc s3",
+	} {
+		s := starter{server: "db", output: "lake", reader: reader, databases: []string{"Shop"}}
+		// The storage section is a comment, which the user takes up.
+		text := regexp.MustCompile(`(?m)^# (storage:|  (storage_|azure_|onelake_|s3_))`).ReplaceAllString(s.text(), "$1")
+		path := filepath.Join(t.TempDir(), "lakefeed.yaml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cfg, err := config.Load(path)
+		if err != nil {
+			t.Fatalf("%v in:\n%s", err, text)
+		}
+		table, _ := cfg.Table("Shop", "dbo", "T", false)
+		if got := fmt.Sprint(table.Profile, " ", table.TimestampType, " ", cfg.Storage.Type); got != want {
+			t.Errorf("%q has %s in:\n%s", reader, got, text)
+		}
+	}
+}
+
 func TestInit(t *testing.T) {
 	t.Chdir(t.TempDir())
 	server := sqltest.StartSimulator(t, sqlsim.Options{})
@@ -56,12 +81,13 @@ func TestInit(t *testing.T) {
 	refused(exitCannotStart, "Check username and password", args...)
 	t.Setenv(passwordVariable, server.Password)
 	refused(exitUsage, "authentication", append(args, "--authentication", "magic")...)
+	refused(exitUsage, "--reader must be snowflake", append(args, "--reader", "oracle")...)
 	refused(exitCannotStart, "Nowhere", append(args, "--database", "Nowhere")...)
 	if files, _ := os.ReadDir("."); len(files) > 0 {
 		t.Fatalf("a failed init left %v", files)
 	}
 
-	if out := printed(t, args...); !strings.Contains(out, "left out: dbo.past, a history table") {
+	if out := printed(t, append(args, "--reader", "Fabric")...); !strings.Contains(out, "left out: dbo.past, a history table") || !strings.Contains(out, "sql fabric") {
 		t.Errorf("init printed:\n%s", out)
 	}
 	refused(exitUsage, "--force", args...)

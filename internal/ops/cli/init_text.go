@@ -14,18 +14,11 @@ import (
 
 const starterSettings = `  # target_latency: 5s        # how far the tables may be behind the source
   # sync_mode: auto           # Change Tracking if a table has it, else CDC, else full loads
-  # delta_profile: fast       # compatible is for readers without deletion vectors
   # on_schema_drift_action: migrate_target
   # max_load_rows_per_second: 100000
 `
 
 const starterEnd = `
-# To write to Azure or S3, remove output_path and add:
-# storage:
-#   storage_type: azure
-#   azure_account: myaccount
-#   azure_container_name: lake
-
 # To be told when tables fail, put a webhook's URL in the variable ALERT_URL and add:
 # notifications:
 #   webhooks:
@@ -40,6 +33,7 @@ func (s *starter) needsPassword() bool {
 // text returns the configuration file.
 func (s *starter) text() string {
 	var text strings.Builder
+	preset := readerPresets[s.reader]
 	out := &printer{w: &text}
 	out.linef("# lakefeed's configuration. Check it with: lakefeed config-check\n\nconnection_information:")
 	for _, entry := range [][2]string{{"server_name_or_ip", s.server}, {"authentication", s.authentication}, {"username", s.user}, {"ca_file", s.caFile}} {
@@ -53,12 +47,12 @@ func (s *starter) text() string {
 	if s.trust {
 		out.linef("  trust_server_certificate: true   # encrypts, but checks no certificate; ca_file is safer")
 	}
-	out.linef("\ndata_retrieval:\n  output_path: %s\n%s  databases:", yamlText(s.output), starterSettings)
+	out.linef("\ndata_retrieval:\n  output_path: %s\n%s%s  databases:", yamlText(s.output), preset.settings, starterSettings)
 	for _, name := range s.databases {
 		out.linef("    - name: %s\n      # exclude: [dbo.tmp_*]", yamlText(name))
 		writeEntries(out, s.found[name])
 	}
-	return text.String() + starterEnd
+	return text.String() + preset.storage + starterEnd
 }
 
 // writeEntries selects each schema's tables by a wildcard, which also takes in those that come later.

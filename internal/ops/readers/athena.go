@@ -25,10 +25,13 @@ func athenaName(name string) string {
 }
 
 func athena(s *script, l lake) error {
+	if err := needsFirstProtocol("Athena's CREATE TABLE", l.tables); err != nil {
+		return fmt.Errorf("%w\nAthena's queries can read these tables as they are. For that, add an entry with type: glue under catalogs, and no script is needed", err)
+	}
 	s.line("-- Athena takes one statement at a time, on engine version 3.")
 	l.warnOfForeignS3(s)
 	names := nameTables(l.tables, func(t Table) objectName {
-		return objectName{database: athenaName(t.Database + "_" + t.Name.Schema), table: athenaName(t.Table)}
+		return objectName{database: athenaName(l.naming.joined(t)), table: athenaName(t.Table)}
 	})
 	for i, name := range names {
 		s.once("CREATE DATABASE IF NOT EXISTS %s;", backticked(name.database))

@@ -26,7 +26,7 @@ func dedicated(s *script, l lake) error {
 	s.line("-- and CONTROL on the schemas below.")
 	s.line(dedicatedShared, changefiles.ManifestSuffix)
 	names := nameTables(l.tables, func(t Table) objectName {
-		return objectName{schema: without(t.Database+"_"+t.Name.Schema, ""), table: without(t.Table, "")}
+		return objectName{schema: without(l.naming.joined(t), ""), table: without(t.Table, "")}
 	})
 	for i, t := range l.tables {
 		s.once("IF SCHEMA_ID(%s) IS NULL EXEC(%s);\nGO", tsqlText(names[i].schema), tsqlText("CREATE SCHEMA "+bracketed(names[i].schema)))
@@ -37,14 +37,8 @@ func dedicated(s *script, l lake) error {
 }
 
 func dedicatedCanRead(tables []Table) error {
-	var wrong strings.Builder
-	for _, t := range tables {
-		if t.Compression == config.CompressionZstd {
-			fmt.Fprintf(&wrong, "\n  %s", without(t.String(), ""))
-		}
-	}
-	if wrong.Len() > 0 {
-		return fmt.Errorf("COPY INTO can't read zstd, which these tables use:%s\nSet parquet_compression: snappy, and resync them", wrong.String())
+	if wrong := listed(tables, func(t Table) bool { return t.Compression == config.CompressionZstd }); wrong != "" {
+		return fmt.Errorf("COPY INTO can't read zstd, which these tables use:%s\nSet parquet_compression: snappy, and resync them", wrong)
 	}
 	return nil
 }
@@ -84,9 +78,9 @@ BEGIN
   ) WITH (DISTRIBUTION = {distribution}, {index});
   CREATE TABLE lakefeed.stage_{id} (
     {stageColumns}
-  ) WITH (DISTRIBUTION = {distribution}, HEAP);
+  ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_{id} (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = '{id}';
+  DELETE FROM lakefeed.progress WHERE id = '{id}' OR folder = {folder};
   INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES ({folder}, '{id}', '{layout}', -1);
 END
 GO
@@ -168,8 +162,14 @@ func dedicatedTable(s *script, l lake, t Table, target string) {
 	if len(t.Schema.Key) > 0 && !strings.Contains(columns[t.Schema.Key[0].Column], "(max)") {
 		distribution = "HASH(" + names[t.Schema.Key[0].Column] + ")"
 	}
-	id, shape := digest(l.uri()+t.Folder)+digest(t.String()), changefiles.Shape(t.Schema)
-	location := url.URL{Scheme: "https", Host: strings.Replace(l.blobHost(), ".blob.", ".dfs.", 1), Path: "/" + l.AzureContainer + "/" + t.Folder + "/"}
+	// Under another name the table is another, which starts again and drops none that it didn't make.
+	owner := t.String()
+	if schema := l.naming.joined(t); schema != (Naming{}).joined(t) {
+		owner += "\x00" + schema
+	}
+	id, shape := digest(l.uri()+t.Folder)+digest(owner), changefiles.Shape(t.Schema)
+	_, dfs := l.azureHosts()
+	location := url.URL{Scheme: "https", Host: dfs, Path: "/" + l.AzureContainer + "/" + t.Folder + "/"}
 	s.line("%s", strings.NewReplacer(
 		"{id}", id, "{shape}", shape, "{layout}", shape+digest(strings.Join(columns, ",")),
 		"{target}", target, "{targetText}", tsqlText(target), "{folder}", tsqlText(l.AzureContainer+"/"+t.Folder+"/manifests"),

@@ -6,24 +6,26 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
 // lake is the tables and the deepest folder that holds them all, which is all that an engine is given access to.
 type lake struct {
 	config.Storage
+	naming Naming
 	tables []Table
 	// root is empty or ends in a slash.
 	root string
 }
 
-func newLake(store config.Storage, tables []Table) lake {
+func newLake(store config.Storage, naming Naming, tables []Table) lake {
 	root, _ := path.Split(tables[0].Folder)
 	for _, t := range tables {
 		for !strings.HasPrefix(t.Folder, root) {
 			root, _ = path.Split(strings.TrimSuffix(root, "/"))
 		}
 	}
-	return lake{store, tables, root}
+	return lake{store, naming, tables, root}
 }
 
 func (l lake) relative(t Table) string { return strings.TrimPrefix(t.Folder, l.root) + "/" }
@@ -36,12 +38,8 @@ func hostOf(endpoint string) string {
 	return u.Host
 }
 
-// blobHost follows azure_endpoint into a national cloud, but not to an emulator.
-func (l lake) blobHost() string {
-	if host, _, _ := strings.Cut(hostOf(l.AzureEndpoint), ":"); strings.Contains(host, ".blob.") {
-		return host
-	}
-	return l.AzureAccount + ".blob.core.windows.net"
+func (l lake) azureHosts() (blob, dfs string) {
+	return storage.AzureOptions{Account: l.AzureAccount, Endpoint: l.AzureEndpoint}.Hosts()
 }
 
 // foreignS3 returns the host of an S3-compatible store that isn't Amazon's, or "".
@@ -55,8 +53,8 @@ func (l lake) foreignS3() string {
 
 // uri is the root as Hadoop's file systems spell it.
 func (l lake) uri() string {
-	if l.Type == config.StorageAzure {
-		return "abfss://" + l.AzureContainer + "@" + strings.Replace(l.blobHost(), ".blob.", ".dfs.", 1) + "/" + l.root
+	if _, dfs := l.azureHosts(); l.Type == config.StorageAzure {
+		return "abfss://" + l.AzureContainer + "@" + dfs + "/" + l.root
 	}
 	return "s3://" + l.S3Bucket + "/" + l.root
 }

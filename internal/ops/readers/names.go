@@ -1,10 +1,14 @@
 package readers
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/report"
 )
 
 // objectName is a table's name in an engine, unquoted.
@@ -19,25 +23,70 @@ func digest(text string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byt
 // their source name. Numbering them would let a new table take over the name of an old one.
 func nameTables(tables []Table, rule func(Table) objectName) []objectName {
 	names, uses := make([]objectName, len(tables)), map[objectName]int{}
-	fold := func(n objectName) objectName {
-		return objectName{strings.ToLower(n.database), strings.ToLower(n.schema), strings.ToLower(n.table)}
-	}
 	for i, t := range tables {
 		n := rule(t)
 		names[i] = objectName{shorten(n.database), shorten(n.schema), shorten(n.table)}
-		uses[fold(names[i])]++
+		uses[names[i].folded()]++
 	}
 	for i, t := range tables {
-		if uses[fold(names[i])] > 1 {
+		if uses[names[i].folded()] > 1 {
 			names[i].table = shorten(names[i].table + "_" + digest(t.Database+"\x00"+t.Name.Schema+"\x00"+t.Table))
 		}
 	}
 	return names
 }
 
+// Naming says in which databases and schemas of an engine the tables go.
+type Naming struct {
+	// Prefix starts each database's name, unless Database is set.
+	Prefix string
+	// Database and Schema, if set, stand in place of the source's, which they may quote as {database} and {schema}.
+	Database, Schema string
+}
+
+func fill(template, database, schema string) string {
+	return strings.NewReplacer("{database}", database, "{schema}", schema).Replace(template)
+}
+
+func (n Naming) check(store config.Storage) error {
+	switch {
+	case strings.ContainsAny(fill(n.Database, "", "")+fill(n.Schema, "", ""), "{}"):
+		return report.UsageError("only {database} and {schema} can stand in braces in --database and --schema")
+	case store.Type == config.StorageOneLake && n.Database+n.Schema != "":
+		return report.UsageError("--database and --schema don't apply to OneLake, where a table has its folder's name. Set table_name_structure or target_schema_prefix")
+	}
+	return nil
+}
+
+func (n Naming) of(t Table) (database, schema string) {
+	if database = t.Database; n.Prefix != "" {
+		database = n.Prefix + "_" + database
+	}
+	return cmp.Or(fill(n.Database, t.Database, t.Name.Schema), database), cmp.Or(fill(n.Schema, t.Database, t.Name.Schema), t.Name.Schema)
+}
+
 // eachPart is the rule that keeps database, schema and table apart.
-func eachPart(spell func(string) string) func(Table) objectName {
-	return func(t Table) objectName { return objectName{spell(t.Database), spell(t.Name.Schema), spell(t.Table)} }
+func (n Naming) eachPart(spell func(string) string) func(Table) objectName {
+	return func(t Table) objectName {
+		database, schema := n.of(t)
+		return objectName{spell(database), spell(schema), spell(t.Table)}
+	}
+}
+
+// joined is for an engine that has one level above its tables. A template that is set alone names that level.
+func (n Naming) joined(t Table) string {
+	switch database, schema := n.of(t); {
+	case n.Database != "" && n.Schema == "":
+		return database
+	case n.Database == "" && n.Schema != "":
+		return schema
+	default:
+		return database + "_" + schema
+	}
+}
+
+func (n objectName) folded() objectName {
+	return objectName{strings.ToLower(n.database), strings.ToLower(n.schema), strings.ToLower(n.table)}
 }
 
 func shorten(name string) string {

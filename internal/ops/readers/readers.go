@@ -25,6 +25,7 @@ const (
 	SynapseServerless Kind = "synapse-serverless"
 	SynapseDedicated  Kind = "synapse-dedicated"
 	Athena            Kind = "athena"
+	Fabric            Kind = "fabric"
 )
 
 // Reads reports whether the engine's script covers an output_format.
@@ -40,7 +41,7 @@ type Table struct {
 	report.Name
 	// Folder is the table's path inside the container or bucket.
 	Folder string
-	// Schema is needed only for Synapse, and Compression only for change files.
+	// Schema is the stored one. Compression is needed only for change files.
 	Schema      change.Schema
 	Compression config.Compression
 	// DeletionVectors says whether the table's protocol has that feature.
@@ -51,22 +52,25 @@ type Table struct {
 
 type engine struct {
 	stores []config.StorageType
-	write  func(*script, lake) error
+	// comment starts one.
+	comment string
+	write   func(*script, lake) error
 }
 
 var engines = map[Kind]engine{
-	Snowflake:         {[]config.StorageType{config.StorageAzure, config.StorageS3}, snowflake},
-	Databricks:        {[]config.StorageType{config.StorageAzure, config.StorageS3}, databricks},
-	SynapseServerless: {[]config.StorageType{config.StorageAzure}, synapse},
-	SynapseDedicated:  {[]config.StorageType{config.StorageAzure}, dedicated},
-	Athena:            {[]config.StorageType{config.StorageS3}, athena},
+	Snowflake:         {[]config.StorageType{config.StorageAzure, config.StorageS3}, "--", snowflake},
+	Databricks:        {[]config.StorageType{config.StorageAzure, config.StorageS3}, "--", databricks},
+	SynapseServerless: {[]config.StorageType{config.StorageAzure}, "--", synapse},
+	SynapseDedicated:  {[]config.StorageType{config.StorageAzure}, "--", dedicated},
+	Athena:            {[]config.StorageType{config.StorageS3}, "--", athena},
+	Fabric:            {[]config.StorageType{config.StorageOneLake, config.StorageAzure, config.StorageS3}, "#", fabric},
 }
 
 // Check returns a report.UsageError if the engine can't read from that kind of store.
 func Check(kind Kind, store config.Storage) error {
 	e, known := engines[kind]
 	if !known {
-		return report.UsageError(fmt.Sprintf("there is no script for %q: use snowflake, databricks, synapse-serverless, synapse-dedicated or athena", kind))
+		return report.UsageError(fmt.Sprintf("there is no script for %q: use snowflake, databricks, fabric, synapse-serverless, synapse-dedicated or athena", kind))
 	}
 	if slices.Contains(e.stores, store.Type) {
 		return nil
@@ -80,8 +84,11 @@ func Check(kind Kind, store config.Storage) error {
 }
 
 // Script returns the engine's script for the tables, whatever their order.
-func Script(kind Kind, store config.Storage, tables []Table) (string, error) {
+func Script(kind Kind, store config.Storage, naming Naming, tables []Table) (string, error) {
 	if err := Check(kind, store); err != nil {
+		return "", err
+	}
+	if err := naming.check(store); err != nil {
 		return "", err
 	}
 	if len(tables) == 0 {
@@ -91,11 +98,22 @@ func Script(kind Kind, store config.Storage, tables []Table) (string, error) {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name.Schema, b.Name.Schema), cmp.Compare(a.Table, b.Table))
 	})
 	s := &script{said: map[string]bool{}}
-	s.line("-- Written by lakefeed sql %s. It can be run again.", kind)
-	if err := engines[kind].write(s, newLake(store, tables)); err != nil {
+	s.line("%s Written by lakefeed sql %s. It can be run again.", engines[kind].comment, kind)
+	if err := engines[kind].write(s, newLake(store, naming, tables)); err != nil {
 		return "", err
 	}
 	return s.text.String(), nil
+}
+
+// listed returns a line for each table that is wrong, or "".
+func listed(tables []Table, wrong func(Table) bool) string {
+	var list strings.Builder
+	for _, t := range tables {
+		if wrong(t) {
+			fmt.Fprintf(&list, "\n  %s, in %s", without(t.String(), ""), t.Folder)
+		}
+	}
+	return list.String()
 }
 
 type script struct {

@@ -1,6 +1,7 @@
 package readers
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -17,12 +18,19 @@ func snowflakeName(name string) string {
 	return without(name, "")
 }
 
+// snowflakeWallClock counts from the epoch. Unlike CONVERT_TIMEZONE, that stays right if the column later becomes ntz.
+const snowflakeWallClock = "TO_TIMESTAMP_NTZ(DATE_PART(EPOCH_MICROSECOND, %s), 6)"
+
 func snowflake(s *script, l lake) error {
 	volume := strings.ToUpper(l.name())
 	snowflakeVolume(s, l, volume)
 	quote := func(name string) string { return enclose(`"`, name, `"`) }
+	column := func(name string) string { return quote(snowflakeName(name)) }
+	names := nameTables(l.tables, l.naming.eachPart(snowflakeName))
+	views := nameViews(names, "_WALL_CLOCK")
 	var table string
-	for i, name := range nameTables(l.tables, eachPart(snowflakeName)) {
+	var refreshes []string
+	for i, name := range names {
 		source := snowflakeSource(s, l, l.tables[i])
 		schema := quote(name.database) + "." + quote(name.schema)
 		table = schema + "." + quote(name.table)
@@ -33,7 +41,14 @@ func snowflake(s *script, l lake) error {
   EXTERNAL_VOLUME = '%s'
   %s
   AUTO_REFRESH = TRUE;`, table, volume, source)
+		if needsView(l.tables[i]) {
+			s.line("%s\nCREATE OR REPLACE VIEW %s.%s COPY GRANTS AS SELECT\n  %s\nFROM %s;",
+				viewComment, schema, quote(views[i]), viewColumns(l.tables[i], column, snowflakeWallClock), table)
+		}
+		refreshes = append(refreshes, fmt.Sprintf("SELECT %s AS name, SYSTEM$AUTO_REFRESH_STATUS(%[1]s) AS status", backslashed(table)))
 	}
+	s.line("\n-- A refresh that has stopped raises no error, so run this now and then. Each executionState should be RUNNING.\n%s;",
+		strings.Join(refreshes, "\nUNION ALL "))
 	s.line(`
 -- Snowflake now refreshes each table every 30 seconds. To refresh one by hand, or to restart its refresh:
 --   ALTER ICEBERG TABLE %[1]s SET AUTO_REFRESH = FALSE;
@@ -44,9 +59,9 @@ func snowflake(s *script, l lake) error {
 
 func snowflakeVolume(s *script, l lake, volume string) {
 	var provider, url, access, grant string
-	switch {
+	switch blob, _ := l.azureHosts(); {
 	case l.Type == config.StorageAzure:
-		provider, url = "AZURE", "azure://"+l.blobHost()+"/"+l.AzureContainer
+		provider, url = "AZURE", "azure://"+blob+"/"+l.AzureContainer
 		access = "AZURE_TENANT_ID = '<tenant id>'"
 		grant = "open AZURE_CONSENT_URL, and give the app AZURE_MULTI_TENANT_APP_NAME the role Storage Blob Data Reader"
 	case l.foreignS3() != "":
@@ -58,6 +73,9 @@ func snowflakeVolume(s *script, l lake, volume string) {
 		provider, url = "S3", "s3://"+l.S3Bucket
 		if strings.HasPrefix(l.S3Region, "us-gov-") {
 			provider, url = "S3GOV", "s3gov://"+l.S3Bucket
+		}
+		if strings.Contains(l.S3Bucket, ".") {
+			s.line("-- WARNING: Snowflake takes no bucket with a dot in its name for an external volume. Use another s3_bucket.")
 		}
 		access = "STORAGE_AWS_ROLE_ARN = '<ARN of a role that can list and read the bucket>'"
 		grant = "put STORAGE_AWS_IAM_USER_ARN and STORAGE_AWS_EXTERNAL_ID in the role's trust policy"

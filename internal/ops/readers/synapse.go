@@ -2,7 +2,6 @@ package readers
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,12 +14,12 @@ func bracketed(name string) string { return enclose("[", name, "]") }
 func tsqlText(text string) string { return enclose("N'", text, "'") }
 
 func synapse(s *script, l lake) error {
-	if err := synapseCanRead(l.tables); err != nil {
+	if err := needsFirstProtocol("synapse-serverless", l.tables); err != nil {
 		return err
 	}
 	s.line("-- Run it on the serverless endpoint. Those who query the views need the role Storage Blob Data Reader.")
 	database := ""
-	for i, name := range nameTables(l.tables, eachPart(func(name string) string { return without(name, "") })) {
+	for i, name := range nameTables(l.tables, l.naming.eachPart(func(name string) string { return without(name, "") })) {
 		if name.database != database {
 			database = name.database
 			synapseDatabase(s, l, database)
@@ -40,6 +39,7 @@ func synapse(s *script, l lake) error {
 }
 
 func synapseDatabase(s *script, l lake, name string) {
+	blob, _ := l.azureHosts()
 	s.line(`
 USE master;
 GO
@@ -49,29 +49,7 @@ USE %[2]s;
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.external_data_sources WHERE name = '%[3]s')
   CREATE EXTERNAL DATA SOURCE %[3]s WITH (LOCATION = %[4]s);
-GO`, tsqlText(name), bracketed(name), l.name(), tsqlText("https://"+l.blobHost()+"/"+l.AzureContainer+"/"+l.root))
-}
-
-func synapseCanRead(tables []Table) error {
-	var fast strings.Builder
-	for _, t := range tables {
-		if t.DeletionVectors {
-			fmt.Fprintf(&fast, "\n  %s, in %s", without(t.String(), ""), t.Folder)
-		}
-	}
-	if fast.Len() > 0 {
-		return fmt.Errorf(`synapse-serverless can't read deletion vectors, which these tables use (delta_profile: fast):%s
-A table keeps its protocol, even through resync. To rebuild them:
-  1. Stop the agent, and set delta_profile: compatible for them, or for all under data_retrieval.
-  2. Delete or move away those folders.
-  3. Run lakefeed sync, which loads them again, and then this command`, fast.String())
-	}
-	for _, t := range tables {
-		if len(t.Schema.Columns) == 0 {
-			return fmt.Errorf("the columns of %s are not known yet: run lakefeed sync first", t)
-		}
-	}
-	return nil
+GO`, tsqlText(name), bracketed(name), l.name(), tsqlText("https://"+blob+"/"+l.AzureContainer+"/"+l.root))
 }
 
 var wordOnly = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -51,6 +51,27 @@ CREATE ICEBERG TABLE IF NOT EXISTS "SHOP"."DBO"."ORDERS"
   CATALOG = 'LAKEFEED_DELTA'
   BASE_LOCATION = 'Shop.dbo.Orders/'
   AUTO_REFRESH = TRUE;
+-- The table stores datetime values as UTC, and shows them shifted in other time zones. Query this view instead.
+CREATE OR REPLACE VIEW "SHOP"."DBO"."ORDERS_WALL_CLOCK" COPY GRANTS AS SELECT
+  "ID",
+  "PAID",
+  "LINES",
+  "SERIAL",
+  "WEIGHT",
+  "RATE",
+  "TOTAL",
+  "DUE",
+  TO_TIMESTAMP_NTZ(DATE_PART(EPOCH_MICROSECOND, "PLACED"), 6) AS "PLACED",
+  "SENT",
+  "CITY",
+  "CODE",
+  "REMARK",
+  "BODY",
+  "GUID",
+  "CUTOFF",
+  "THUMB",
+  "SCAN"
+FROM "SHOP"."DBO"."ORDERS";
 
 CREATE SCHEMA IF NOT EXISTS "SHOP"."o'x]";
 
@@ -60,6 +81,13 @@ CREATE ICEBERG TABLE IF NOT EXISTS "SHOP"."o'x]"."a""`]';_GO_--${x}\"
   CATALOG = 'LAKEFEED_DELTA'
   BASE_LOCATION = 'Shop.o\'x~5D.a~22`~5D\';~0AGO~0A--$~7Bx~7D~5C/'
   AUTO_REFRESH = TRUE;
+
+-- A refresh that has stopped raises no error, so run this now and then. Each executionState should be RUNNING.
+SELECT '"Büro"."DBO"."订单"' AS name, SYSTEM$AUTO_REFRESH_STATUS('"Büro"."DBO"."订单"') AS status
+UNION ALL SELECT '"SHOP"."DBO"."Order Details"' AS name, SYSTEM$AUTO_REFRESH_STATUS('"SHOP"."DBO"."Order Details"') AS status
+UNION ALL SELECT '"SHOP"."DBO"."ORDER_DETAILS"' AS name, SYSTEM$AUTO_REFRESH_STATUS('"SHOP"."DBO"."ORDER_DETAILS"') AS status
+UNION ALL SELECT '"SHOP"."DBO"."ORDERS"' AS name, SYSTEM$AUTO_REFRESH_STATUS('"SHOP"."DBO"."ORDERS"') AS status
+UNION ALL SELECT '"SHOP"."o\'x]"."a""`]\';_GO_--${x}\\"' AS name, SYSTEM$AUTO_REFRESH_STATUS('"SHOP"."o\'x]"."a""`]\';_GO_--${x}\\"') AS status;
 
 -- Snowflake now refreshes each table every 30 seconds. To refresh one by hand, or to restart its refresh:
 --   ALTER ICEBERG TABLE "SHOP"."o'x]"."a""`]';_GO_--${x}\" SET AUTO_REFRESH = FALSE;

@@ -45,7 +45,7 @@ BEGIN
     [_changed_at] datetime2(6)
   ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_9955796dddf1cd46 (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = '9955796dddf1cd46';
+  DELETE FROM lakefeed.progress WHERE id = '9955796dddf1cd46' OR folder = N'lake/erp/delta/Büro.dbo.订单/manifests';
   INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Büro.dbo.订单/manifests', '9955796dddf1cd46', '253a38c4d864fad0bf54fe8d', -1);
 END
 GO
@@ -135,7 +135,7 @@ BEGIN
     [_changed_at] datetime2(6)
   ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_37a550fb6aa12028 (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = '37a550fb6aa12028';
+  DELETE FROM lakefeed.progress WHERE id = '37a550fb6aa12028' OR folder = N'lake/erp/delta/Shop.dbo.Order Details/manifests';
   INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Shop.dbo.Order Details/manifests', '37a550fb6aa12028', '2f6093e63d520aa565d4cb44', -1);
 END
 GO
@@ -218,7 +218,7 @@ BEGIN
     [_changed_at] datetime2(6)
   ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_dd95d0e1f05a440a (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = 'dd95d0e1f05a440a';
+  DELETE FROM lakefeed.progress WHERE id = 'dd95d0e1f05a440a' OR folder = N'lake/erp/delta/Shop.dbo.Order_Details/manifests';
   INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Shop.dbo.Order_Details/manifests', 'dd95d0e1f05a440a', '253a38c4d864fad0bf54fe8d', -1);
 END
 GO
@@ -286,7 +286,7 @@ END
 GO
 
 -- With other columns, lengths or key, the table starts again from the latest reload.
-IF NOT EXISTS (SELECT 1 FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a' AND layout = '4f4239b038d627ed90fb3e82')
+IF NOT EXISTS (SELECT 1 FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a' AND layout = '595cb3ca75de38d0bfa8ed08')
 BEGIN
   IF EXISTS (SELECT 1 FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a') AND OBJECT_ID(N'[Shop_dbo].[Orders]') IS NOT NULL DROP TABLE [Shop_dbo].[Orders];
   IF OBJECT_ID(N'lakefeed.stage_b69abc2409c9d68a') IS NOT NULL DROP TABLE lakefeed.stage_b69abc2409c9d68a;
@@ -301,6 +301,7 @@ BEGIN
     [Total] decimal(19,4),
     [Due] date,
     [Placed] datetime2(6),
+    [Sent] datetime2(6),
     [City] nvarchar(64) COLLATE Latin1_General_100_BIN2,
     [Code] nvarchar(64) COLLATE Latin1_General_100_BIN2,
     [Remark] nvarchar(2667) COLLATE Latin1_General_100_BIN2,
@@ -320,6 +321,7 @@ BEGIN
     [Total] decimal(19,4),
     [Due] date,
     [Placed] datetime2(6),
+    [Sent] datetime2(6),
     [City] nvarchar(64) COLLATE Latin1_General_100_BIN2,
     [Code] nvarchar(64) COLLATE Latin1_General_100_BIN2,
     [Remark] nvarchar(2667) COLLATE Latin1_General_100_BIN2,
@@ -333,8 +335,8 @@ BEGIN
     [_changed_at] datetime2(6)
   ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_b69abc2409c9d68a (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a';
-  INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Shop.dbo.Orders/manifests', 'b69abc2409c9d68a', '4f4239b038d627ed90fb3e82', -1);
+  DELETE FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a' OR folder = N'lake/erp/delta/Shop.dbo.Orders/manifests';
+  INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Shop.dbo.Orders/manifests', 'b69abc2409c9d68a', '595cb3ca75de38d0bfa8ed08', -1);
 END
 GO
 IF OBJECT_ID(N'lakefeed.read_b69abc2409c9d68a') IS NOT NULL DROP PROCEDURE lakefeed.read_b69abc2409c9d68a;
@@ -371,7 +373,7 @@ BEGIN
     WHILE @batch <= @newest
     BEGIN
       EXEC lakefeed.read_b69abc2409c9d68a @batch, @doc OUTPUT;
-      IF JSON_VALUE(@doc, '$.shape') <> '4f4239b038d627ed'
+      IF JSON_VALUE(@doc, '$.shape') <> '595cb3ca75de38d0'
         THROW 50003, N'The columns have changed. Run lakefeed resync for this table, then print this script again and run it.', 1;
       SET @copy = (
         SELECT N'COPY INTO lakefeed.stage_b69abc2409c9d68a FROM '
@@ -386,7 +388,7 @@ BEGIN
       IF NOT EXISTS (SELECT 1 FROM lakefeed.progress WHERE id = 'b69abc2409c9d68a' AND holder = @me)
         THROW 50004, N'Another run took this table over.', 1;
       IF JSON_VALUE(@doc, '$.mode') = 'replace' DELETE FROM [Shop_dbo].[Orders];
-      INSERT INTO [Shop_dbo].[Orders] SELECT [Id], [Paid], [Lines], [Serial], [Weight], [Rate], [Total], [Due], [Placed], [City], [Code], [Remark], [Body], [Guid], [Cutoff], [Thumb], [Scan] FROM lakefeed.stage_b69abc2409c9d68a;
+      INSERT INTO [Shop_dbo].[Orders] SELECT [Id], [Paid], [Lines], [Serial], [Weight], [Rate], [Total], [Due], [Placed], [Sent], [City], [Code], [Remark], [Body], [Guid], [Cutoff], [Thumb], [Scan] FROM lakefeed.stage_b69abc2409c9d68a;
       COMMIT;
       SET @batch = @batch + 1;
     END
@@ -420,7 +422,7 @@ BEGIN
     [_changed_at] datetime2(6)
   ) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
   CREATE TABLE lakefeed.manifest_b9be444cb900d386 (doc nvarchar(max)) WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-  DELETE FROM lakefeed.progress WHERE id = 'b9be444cb900d386';
+  DELETE FROM lakefeed.progress WHERE id = 'b9be444cb900d386' OR folder = N'lake/erp/delta/Shop.o''x~5D.a~22`~5D'';~0AGO~0A--$~7Bx~7D~5C/manifests';
   INSERT INTO lakefeed.progress (folder, id, layout, batch) VALUES (N'lake/erp/delta/Shop.o''x~5D.a~22`~5D'';~0AGO~0A--$~7Bx~7D~5C/manifests', 'b9be444cb900d386', '253a38c4d864fad0bf54fe8d', -1);
 END
 GO

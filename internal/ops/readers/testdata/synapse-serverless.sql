@@ -62,6 +62,7 @@ WITH (
   [Total] decimal(19,4),
   [Due] date,
   [Placed] datetime2(6),
+  [Sent] datetime2(6),
   [City] varchar(120) COLLATE Latin1_General_100_BIN2_UTF8,
   [Code] varchar(64) COLLATE Latin1_General_100_BIN2_UTF8,
   [Remark] varchar(max) COLLATE Latin1_General_100_BIN2_UTF8,

@@ -1,0 +1,59 @@
+package readers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakefeed/lakefeed/internal/change"
+)
+
+func hasNTZ(t Table) bool {
+	return slices.ContainsFunc(t.Schema.Columns, func(c change.Column) bool { return c.Type.Kind == change.TimestampNTZ })
+}
+
+// needsFirstProtocol refuses the tables that have any of Delta's features, for an engine that knows none.
+func needsFirstProtocol(engine string, tables []Table) error {
+	wrong := listed(tables, func(t Table) bool { return t.DeletionVectors || hasNTZ(t) })
+	if wrong == "" {
+		return nil
+	}
+	return fmt.Errorf(`%s takes neither deletion vectors (delta_profile: fast) nor timestamp_ntz, which these tables use:%s
+A table keeps its protocol, even through resync. To rebuild them:
+  1. Stop the agent, and set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval.
+  2. Delete or move away those folders.
+  3. Run lakefeed sync, which loads them again, and then this command`, engine, wrong)
+}
+
+// shifts reports whether an engine moves the column's times into the session's zone, though they have none.
+func shifts(c change.Column) bool { return c.WallClock() && c.Type.Kind == change.Timestamp }
+
+func needsView(t Table) bool { return slices.ContainsFunc(t.Schema.Columns, shifts) }
+
+const viewComment = "-- The table stores datetime values as UTC, and shows them shifted in other time zones. Query this view instead."
+
+// nameViews returns for each table a name beside it that no table has.
+func nameViews(names []objectName, suffix string) []string {
+	views, taken := make([]string, len(names)), map[objectName]bool{}
+	for _, name := range names {
+		taken[name.folded()] = true
+	}
+	for i, view := range names {
+		for view.table = shorten(view.table + suffix); taken[view.folded()]; {
+			view.table = shorten(view.table + "_")
+		}
+		views[i], taken[view.folded()] = view.table, true
+	}
+	return views
+}
+
+// viewColumns lists a table's columns, with the format wallClock applied to those that shift.
+func viewColumns(t Table, quote func(string) string, wallClock string) string {
+	columns := make([]string, len(t.Schema.Columns))
+	for i, c := range t.Schema.Columns {
+		if columns[i] = quote(c.Name); shifts(c) {
+			columns[i] = fmt.Sprintf(wallClock, columns[i]) + " AS " + columns[i]
+		}
+	}
+	return strings.Join(columns, ",\n  ")
+}
