@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"runtime"
 
 	"github.com/shirou/gopsutil/v4/disk"
+
+	"github.com/lakefeed/lakefeed/internal/scratch"
 )
 
 // A ring takes at most maxRing bytes, and a ringShare-th of the free disk.
@@ -41,27 +41,11 @@ func newRing(dir string) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := createNameless(filepath.Join(dir, ".lakefeed-spool-"+rand.Text()))
+	file, err := scratch.Nameless(dir)
 	if err != nil {
 		return nil, err
 	}
 	return &ring{file: file, size: int64(min(usage.Free/ringShare, maxRing)), encrypt: cipher.NewCTR(block, iv), decrypt: cipher.NewCTR(block, iv)}, nil
-}
-
-// createNameless makes a file that goes when it is closed, as by a kill.
-func createNameless(path string) (*os.File, error) {
-	const flags, windowsDeleteOnClose = os.O_RDWR | os.O_CREATE | os.O_EXCL, 0x04000000
-	if runtime.GOOS == "windows" {
-		return os.OpenFile(path, flags|windowsDeleteOnClose, 0o600)
-	}
-	file, err := os.OpenFile(path, flags, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(path); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
 }
 
 func (r *ring) len() int64 {

@@ -13,6 +13,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/change/chain"
 	"github.com/lakefeed/lakefeed/internal/format/sidecar"
 	"github.com/lakefeed/lakefeed/internal/report"
+	"github.com/lakefeed/lakefeed/internal/target"
 )
 
 // extract is one load: its key ranges, and what has been read of them.
@@ -65,6 +66,9 @@ func (r *Replica) load(ctx context.Context) (report.State, error) {
 	r.loaded(ctx, before)
 	if !r.opts.Until.Waits() {
 		return r.endPass(ctx)
+	}
+	if !r.plan.Streams && !time.Now().Before(r.due) { // the next load leaves it no rest, in which it would do its upkeep
+		_, _ = r.endPass(ctx) // which logs a failure, and the next makes up for it
 	}
 	return report.Opening, nil
 }
@@ -131,8 +135,16 @@ func (r *Replica) eachRange(ctx context.Context, ranges int, read func(context.C
 	return group.Wait()
 }
 
+// newLoad lets a load that only the schedule calls for write just the difference. Any other replaces all files.
+func (r *Replica) newLoad(ctx context.Context, s change.Schema) change.LoadWriter {
+	if refresher, can := r.target.(target.Refresher); can && r.plan.OnlyScheduled() {
+		return refresher.NewRefresh(ctx, s)
+	}
+	return r.target.NewLoad(ctx, s)
+}
+
 func (r *Replica) readRange(ctx context.Context, e *extract, i int) error {
-	writer := r.target.NewLoad(ctx, e.Schema)
+	writer := r.newLoad(ctx, e.Schema)
 	defer writer.Abort()
 	var sum digest
 	count, end := r.meter.LoadRange()

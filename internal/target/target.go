@@ -36,6 +36,12 @@ type Historian interface {
 	Stored() []change.Column
 }
 
+// Refresher is a Target that can do without storing again the rows that it has.
+type Refresher interface {
+	// NewRefresh is NewLoad for a scheduled load, which is never resumed.
+	NewRefresh(context.Context, change.Schema) change.LoadWriter
+}
+
 // Checkable is a Target whose readers need all its files. Its methods may be
 // called at any time, and fail with fs.ErrNotExist if one is gone.
 type Checkable interface {

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 
@@ -10,18 +9,16 @@ import (
 
 type hash [16]byte
 
-// hasher hashes keys and rows under a salt that is never stored, so that no
-// value can be guessed from the scratch files.
+// hasher hashes keys and rows.
 type hasher struct {
 	schema change.Schema
-	salt   []byte
 	// live is a view of a batch without its dropped columns, in which old rows keep their values.
 	live    change.Batch
 	scratch []byte
 }
 
 func newHasher(schema change.Schema) *hasher {
-	return &hasher{schema: schema, salt: []byte(rand.Text())}
+	return &hasher{schema: schema}
 }
 
 // key hashes the folded key. A keyless row is its own key.
@@ -29,7 +26,7 @@ func (h *hasher) key(b *change.Batch, row int) hash {
 	if len(h.schema.Key) == 0 {
 		return h.values(b, row)
 	}
-	h.scratch = h.schema.AppendKey(append(h.scratch[:0], h.salt...), b, row)
+	h.scratch = h.schema.AppendKey(h.scratch[:0], b, row)
 	return h.sum()
 }
 
@@ -51,7 +48,7 @@ func (h *hasher) values(b *change.Batch, row int) hash {
 			}
 		}
 	}
-	sum, scratch := h.live.SumValues(append(h.scratch[:0], h.salt...), row)
+	sum, scratch := h.live.SumValues(h.scratch[:0], row)
 	h.scratch = scratch
 	return hash(sum[:len(hash{})])
 }

@@ -3,11 +3,10 @@ package verify
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/report"
+	"github.com/lakefeed/lakefeed/internal/scratch"
 )
 
 // MaxSuspects bounds the differing rows that are kept, to be named or repaired. All are counted.
@@ -25,8 +24,7 @@ type Sides struct {
 	// Changes is called after Source if the sides differ, and has every later
 	// change up to then. It is nil if the source tracks none.
 	Changes Rows
-	// EstimatedRows sizes the work, and Scratch is the folder for it. Only salted
-	// hashes are written there.
+	// EstimatedRows sizes the work, and Scratch is the folder for it. Only hashes are written there.
 	EstimatedRows int64
 	Scratch       string
 }
@@ -45,13 +43,10 @@ type Outcome struct {
 // Compare finds the rows that differ. The target is one version and the source
 // keeps moving, so a key that changed in between proves nothing either way, and
 // is left out. Any other key has had the same row all along.
-func Compare(ctx context.Context, sides Sides) (_ *Outcome, err error) {
+func Compare(ctx context.Context, sides Sides) (*Outcome, error) {
 	o := &Outcome{sides: sides, hasher: newHasher(sides.Schema)}
-	s, err := newSpill(sides.Scratch, sides.EstimatedRows)
-	if err != nil {
-		return nil, fmt.Errorf("make room for the comparison: %w", err)
-	}
-	defer func() { err = errors.Join(err, s.close()) }()
+	s := scratch.NewSpill(sides.Scratch, sides.EstimatedRows)
+	defer s.Close()
 	read := func(side byte, rows Rows) error {
 		return rows(ctx, func(b *change.Batch) error { return o.spillBatch(s, side, b) })
 	}
@@ -75,18 +70,18 @@ func Compare(ctx context.Context, sides Sides) (_ *Outcome, err error) {
 	return o, o.judgeAll(ctx, s)
 }
 
-func (o *Outcome) judgeAll(ctx context.Context, s *spill) error {
+func (o *Outcome) judgeAll(ctx context.Context, s *scratch.Spill) error {
 	o.Differences, o.Rows, o.suspects = report.Differences{Keys: []report.Difference{}}, 0, map[hash]kind{}
-	return s.eachKey(ctx, o.judge)
+	return eachKey(ctx, s, o.judge)
 }
 
-func (o *Outcome) spillBatch(s *spill, side byte, b *change.Batch) error {
+func (o *Outcome) spillBatch(s *scratch.Spill, side byte, b *change.Batch) error {
 	for row := range b.Len() {
 		record := side
 		if side == inBacklog && b.Ops[row] == change.Delete {
 			record = goneInBacklog
 		}
-		if err := s.add(record, o.hasher.key(b, row), o.hasher.row(b, row)); err != nil {
+		if err := s.Add(scratch.Record{Side: record, Key: o.hasher.key(b, row), Value: o.hasher.row(b, row)}); err != nil {
 			return err
 		}
 	}

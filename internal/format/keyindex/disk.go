@@ -51,8 +51,17 @@ func (x *Index) save(path string) error {
 	return writeFile(path, le.AppendUint32(head, headSum(path, head)), x.buckets)
 }
 
-// writeFile makes a file that only this user can read, since keys are row values.
 func writeFile(path string, head, buckets []byte) error {
+	return replaceFile(path, func(f io.Writer) (err error) {
+		if _, err = f.Write(head); err == nil {
+			_, err = f.Write(buckets)
+		}
+		return err
+	})
+}
+
+// replaceFile makes a file that only this user can read, since keys are row values.
+func replaceFile(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -60,10 +69,7 @@ func writeFile(path string, head, buckets []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(head); err == nil {
-		_, err = f.Write(buckets)
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = errors.Join(write(f), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path) //nolint:forbidigo // a cache with checksums, built again if lost
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakefeed/lakefeed/internal/format/delta"
+	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
 // parallelChecks bounds the requests of one check.
@@ -62,18 +63,23 @@ func (t *Table) CheckLog(ctx context.Context) error {
 }
 
 func (t *Table) checkStored(ctx context.Context, add delta.Add) error {
+	_, err := t.statStored(ctx, add)
+	return err
+}
+
+func (t *Table) statStored(ctx context.Context, add delta.Add) (storage.Object, error) {
 	name, err := add.Name()
 	if err != nil {
-		return err
+		return storage.Object{}, err
 	}
 	o, err := t.store.Stat(ctx, name)
 	if err == nil && o.Size != add.Size {
 		err = fmt.Errorf("it has %d bytes, not %d: %w", o.Size, add.Size, fs.ErrNotExist)
 	}
 	if err != nil {
-		return fmt.Errorf("check %s: %w", add.Path, err)
+		return o, fmt.Errorf("check %s: %w", add.Path, err)
 	}
-	return nil
+	return o, nil
 }
 
 // samplePoint differs from one look to the next, in this process or another.

@@ -36,6 +36,8 @@ type file struct {
 	deleted *roaring64.Bitmap
 	// birth orders the live files, and version is the one that this file came with.
 	birth, version int64
+	// local means that the file is staged on the local disk.
+	local bool
 	// compacting means that a job has the file.
 	compacting bool
 	// emptied means that the file left the table because a merge deleted its last row.
@@ -133,5 +135,8 @@ func (t *Table) oldestFirst() []*file {
 func (t *Table) dropIndexes(f *file) {
 	if t.shared.indexes.Drop(f.index); f.sketches.File != "" {
 		t.shared.indexes.Drop(f.sketches)
+	}
+	if t.Head().Scheduled {
+		t.shared.indexes.Drop(sumsName(f))
 	}
 }

@@ -128,6 +128,11 @@ func (j *Journal) NewLoad(ctx context.Context, s change.Schema) change.LoadWrite
 	return journalWriter{j.Table.NewLoad(ctx, history.JournalSchema(s)), j.epoch}
 }
 
+// NewRefresh spares storage the rows of a load that is discarded. One that is committed appends them all.
+func (j *Journal) NewRefresh(ctx context.Context, s change.Schema) change.LoadWriter {
+	return journalWriter{j.Table.NewRefresh(ctx, history.JournalSchema(s)), j.epoch}
+}
+
 // Reclaim is the Table's.
 func (j *Journal) Reclaim(ctx context.Context, s change.Schema, pieces []change.Piece) error {
 	return j.Table.Reclaim(ctx, history.JournalSchema(s), pieces)
@@ -163,12 +168,13 @@ func (j *Journal) Prepare(ctx context.Context, plan change.Plan) (*change.Commit
 	if plan.Operation != change.Replace {
 		live = j.oldestFirst()
 	}
-	for i, p := range pieces {
-		if i >= len(plan.Loaded) {
-			if err := j.endRespelled(ctx, d, slices.Concat(live, d.added), p); err != nil {
-				j.dropFiles(ctx, d.made)
-				return nil, err
-			}
+	if err := j.addFound(ctx, d, j.gather(d, pieces[:len(plan.Loaded)]), s); err != nil {
+		return nil, err
+	}
+	for _, p := range pieces[len(plan.Loaded):] {
+		if err := j.endRespelled(ctx, d, slices.Concat(live, d.added), p); err != nil {
+			j.dropFiles(ctx, d.made)
+			return nil, err
 		}
 		d.take(p)
 	}

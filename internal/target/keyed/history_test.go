@@ -242,9 +242,9 @@ func TestOtherEnginesReadHistories(t *testing.T) {
 	}
 }
 
-// More rows than one batch, one row group or one round of sums holds.
+// More rows than one batch or one row group holds.
 func TestALargeReloadEndsOnlyWhatDiffers(t *testing.T) {
-	const rows = sumsAtOnce + 20_000
+	const rows = 151_072
 	r := newRig(t, memstore.New(), pairs, SharedOptions{WriterBytes: 1}, Options{Compression: "none"})
 	l := NewTimeline(r.Table, history.SCD2)
 	commit := func(plan change.Plan, want change.Counts) {

@@ -40,7 +40,7 @@ func (w loadWriter) Finish() ([]change.Piece, error) {
 	files, err := w.finish(nil)
 	handles := make([]change.Piece, len(files))
 	for i, f := range files {
-		w.t.staging.put(&piece{id: f.add.Path, schema: w.schema, files: []*file{f}, loaded: true})
+		w.t.staging.put(&piece{id: f.add.Path, schema: w.schema, files: []*file{f}, loaded: true, refresh: w.refresh})
 		handles[i] = change.Piece{ID: f.add.Path, Rows: f.rows, Record: jsonText(record{recordFormat, w.schema.Fingerprint(), f.add})}
 	}
 	return handles, err
@@ -78,7 +78,7 @@ func (t *Table) loadedPieces(ctx context.Context, handles []change.Piece, s chan
 	pieces, err := t.pieces(handles, s)
 	for _, p := range pieces {
 		for _, f := range p.files {
-			if err == nil && time.Since(time.UnixMilli(f.add.ModificationTime)) > recheckAge {
+			if err == nil && !f.local && time.Since(time.UnixMilli(f.add.ModificationTime)) > recheckAge {
 				err = t.checkStored(ctx, f.add)
 			}
 		}

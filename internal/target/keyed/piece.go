@@ -27,6 +27,8 @@ type piece struct {
 	keys    *keyindex.Keys
 	spilled []*file
 	loaded  bool
+	// refresh means that the piece is loaded, and only what differs in it is to be kept.
+	refresh bool
 	// ascii means that the text in keys is all ASCII.
 	ascii bool
 	// opens is the first transaction in a Timeline's piece.

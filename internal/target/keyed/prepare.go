@@ -123,11 +123,11 @@ func (t *Table) planReplace(ctx context.Context, d *draft, plan change.Plan) err
 		return err
 	}
 	loaded, err := t.loadedPieces(ctx, plan.Loaded, plan.Schema)
+	if err == nil {
+		err = t.takeLoaded(ctx, d, loaded)
+	}
 	if err != nil {
 		return err
-	}
-	for _, p := range loaded {
-		d.take(p)
 	}
 	return t.applyChanges(ctx, d, nil, plan.Changes)
 }
@@ -221,14 +221,20 @@ func (d *draft) delete(f *file, rows []uint32) {
 			fresh = append(fresh, uint64(row))
 		}
 	}
-	if len(fresh) == 0 {
-		return
-	}
 	if all := d.deleted[f]; all != nil {
 		all.AddMany(fresh)
-		return
+	} else if len(fresh) > 0 {
+		d.deleteAll(f, roaring64.BitmapOf(fresh...))
 	}
-	d.deleted[f], d.touched = roaring64.Or(f.deleted, roaring64.BitmapOf(fresh...)), append(d.touched, f)
+}
+
+// deleteAll is delete for rows that the vector lacks.
+func (d *draft) deleteAll(f *file, rows *roaring64.Bitmap) {
+	if all := d.deleted[f]; all != nil {
+		all.Or(rows)
+	} else if !rows.IsEmpty() {
+		d.deleted[f], d.touched = roaring64.Or(f.deleted, rows), append(d.touched, f)
+	}
 }
 
 func (d *draft) newlyDeleted(f *file) int64 {

@@ -16,6 +16,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/format/datafile"
 	"github.com/lakefeed/lakefeed/internal/format/delta"
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
+	"github.com/lakefeed/lakefeed/internal/largerow"
 )
 
 // wholeFileBytes is the size up to which a file is fetched in one request.
@@ -35,7 +36,9 @@ func (t *Table) read(ctx context.Context, add delta.Add, columns []change.Column
 		return err
 	}
 	var at io.ReaderAt
-	if add.Size <= wholeFileBytes {
+	if local := t.staging.local(add.Path); local != nil {
+		at = local
+	} else if add.Size <= wholeFileBytes {
 		data, err := t.store.Get(ctx, name)
 		if err != nil {
 			return err
@@ -54,6 +57,20 @@ func (t *Table) read(ctx context.Context, add delta.Add, columns []change.Column
 		return err
 	}
 	return use(r)
+}
+
+// scanFile visits all of a file's rows. visit may run in the turn for large rows.
+func (t *Table) scanFile(ctx context.Context, f *file, columns []change.Column, visit func(*change.Batch) error) error {
+	return t.read(ctx, f.add, columns, func(r *datafile.Reader) error {
+		if r.HasLongRows() {
+			leave, err := largerow.Enter(ctx)
+			if err != nil {
+				return err
+			}
+			defer leave()
+		}
+		return r.Scan(visit)
+	})
 }
 
 // fetch appends some rows of a file, given in order. It reads each row group that has one,

@@ -2,9 +2,11 @@ package keyed
 
 import (
 	"cmp"
+	"os"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
+	"github.com/shirou/gopsutil/v4/disk"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
@@ -13,6 +15,8 @@ import (
 const (
 	defaultBudget                = 256 << 20
 	minGroupBytes, maxGroupBytes = 1 << 20, 16 << 20
+	// spareDisk is left free for the queue, the spools and the files that are open.
+	spareDisk = 2 << 30
 )
 
 // SharedOptions bounds what all tables of a process use together.
@@ -21,9 +25,11 @@ type SharedOptions struct {
 	// the keys of staged changes. Zero means 256 MiB.
 	IndexBytes  int64
 	WriterBytes int64
-	// CacheDir holds key indexes. If it is empty no key is written to local disk.
+	// CacheDir holds key indexes. If it is empty no key or row is written to local disk.
 	CacheDir string
-	Log      zerolog.Logger
+	// Scratch is the folder for scratch files, or else the temporary one is.
+	Scratch string
+	Log     zerolog.Logger
 }
 
 // Shared is what all tables of a process have in common.
@@ -33,6 +39,9 @@ type Shared struct {
 	// writers counts the open files, and stagedKeys the bytes of staged keys.
 	writers, stagedKeys atomic.Int64
 	publications        *semaphore.Weighted
+	comparisons         *semaphore.Weighted
+	scratch             string
+	diskless            bool
 }
 
 // NewShared returns the one Shared of a process.
@@ -41,6 +50,9 @@ func NewShared(o SharedOptions) *Shared {
 		indexes:      keyindex.NewCache(cmp.Or(o.IndexBytes, defaultBudget), o.CacheDir, o.Log),
 		writerBytes:  cmp.Or(o.WriterBytes, defaultBudget),
 		publications: semaphore.NewWeighted(maxPublications),
+		comparisons:  semaphore.NewWeighted(maxComparisons),
+		scratch:      cmp.Or(o.Scratch, os.TempDir()),
+		diskless:     o.CacheDir == "",
 	}
 }
 
@@ -52,6 +64,12 @@ func (s *Shared) groupBytes() int { return min(max(s.share()/4, minGroupBytes), 
 
 // builderBytes leaves room for the index, which is made while its builder lives.
 func (s *Shared) builderBytes() int { return min(s.share()/3, 64<<20) }
+
+// hasRoomForRows reports whether another data file may wait on the local disk.
+func (s *Shared) hasRoomForRows() bool {
+	usage, err := disk.Usage(s.scratch)
+	return !s.diskless && err == nil && usage.Free >= spareDisk
+}
 
 // holdKeys reserves memory for staged keys, if there is any.
 func (s *Shared) holdKeys(size int) bool {

@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -12,6 +13,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/format/datafile"
 	"github.com/lakefeed/lakefeed/internal/format/delta"
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
+	"github.com/lakefeed/lakefeed/internal/scratch"
 	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
@@ -31,6 +33,8 @@ type sink struct {
 	ctx    context.Context
 	schema change.Schema
 	files  []*file
+	// refresh means that no commit will name the files, so they need no index, and need not be in storage.
+	refresh bool
 
 	name    string
 	upload  storage.Upload
@@ -49,14 +53,36 @@ func (s *sink) open() (err error) {
 		return err
 	}
 	s.name, s.ascii = "part-"+uuid.NewString()+".parquet", true
-	if s.upload, err = s.t.store.Upload(s.ctx, s.name); err != nil {
+	if s.upload, err = s.create(); err != nil {
 		return fmt.Errorf("write %s: %w", s.name, err)
 	}
-	s.t.staging.claim(s.name)
 	s.t.shared.writers.Add(1)
 	s.writer = datafile.NewWriter(s.upload, s.schema.Columns, s.t.codec(), s.t.shared.groupBytes)
 	return nil
 }
+
+func (s *sink) create() (storage.Upload, error) {
+	if s.refresh && s.t.shared.hasRoomForRows() {
+		local, err := scratch.Create(s.t.shared.scratch)
+		if err == nil {
+			s.t.staging.claimLocal(s.name, local)
+		}
+		return localUpload{local}, err
+	}
+	upload, err := s.t.store.Upload(s.ctx, s.name)
+	if err == nil {
+		s.t.staging.claim(s.name)
+	}
+	return upload, err
+}
+
+// localUpload leaves its file to the claim.
+type localUpload struct{ io.Writer }
+
+func (localUpload) Finish() error { return nil }
+func (localUpload) Abort()        {}
+
+func (s *sink) indexes() bool { return len(s.schema.Key) > 0 && !s.refresh }
 
 func (s *sink) write(b *change.Batch) error {
 	if b.Len() == 0 {
@@ -68,7 +94,7 @@ func (s *sink) write(b *change.Batch) error {
 	if err := s.writer.Write(b); err != nil {
 		return fmt.Errorf("write %s: %w", s.name, err)
 	}
-	if len(s.schema.Key) > 0 {
+	if s.indexes() {
 		s.addKeys(s.schema, b)
 	}
 	return s.cutIfFull()
@@ -102,11 +128,12 @@ func (s *sink) cut() error {
 	}
 	add := delta.Add{Path: s.name, Size: size, ModificationTime: time.Now().UnixMilli(), Stats: s.writer.Stats(s.schema.Key)}
 	f := &file{add: add, rows: s.writer.Rows(), index: s.t.indexName(s.schema, add), deleted: roaring64.New()}
-	if len(s.schema.Key) > 0 {
+	f.local = s.t.staging.local(s.name) != nil
+	if s.indexes() {
 		s.t.indexed.Store(true)
 		s.t.shared.indexes.Put(f.index, s.builder.Finish())
 	}
-	if s.schema.HasTextKey() {
+	if s.indexes() && s.schema.HasTextKey() {
 		s.t.noteASCII(f, s.ascii)
 	}
 	s.files, s.writer, s.builder = append(s.files, f), nil, keyindex.Builder{}
@@ -152,7 +179,7 @@ func (s *sink) copy(add delta.Add, rows int64, deleted *roaring64.Bitmap) error 
 			var err error
 			if untouched := !next.HasNext() || next.PeekNext() >= end; untouched && datafile.CanCopy(r, group, s.t.codec()) {
 				err = s.copyGroup(r, group)
-			} else if end > first+1 || !deleted.Contains(first) { // a row on its own may be large
+			} else if end > first && (!deleted.Contains(first) || deleted.Rank(end-1)-deleted.Rank(first) < end-1-first) {
 				err = r.ScanGroup(group, withoutRows(s.schema, deleted, first, s.write))
 			}
 			if err != nil {
@@ -190,8 +217,10 @@ func (t *Table) dropFiles(ctx context.Context, files []*file) {
 	defer cancel()
 	for _, f := range files {
 		t.dropIndexes(f)
-		if err := t.store.Delete(ctx, f.add.Path); err != nil {
-			t.opts.Log.Debug().Err(err).Str("file", f.add.Path).Msg("left an unused file for vacuum")
+		if !f.local {
+			if err := t.store.Delete(ctx, f.add.Path); err != nil {
+				t.opts.Log.Debug().Err(err).Str("file", f.add.Path).Msg("left an unused file for vacuum")
+			}
 		}
 		t.staging.unclaim(f.add.Path)
 	}

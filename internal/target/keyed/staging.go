@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/scratch"
 )
 
 // staging knows the files that are in storage but in no known version. Age alone
@@ -13,8 +14,8 @@ import (
 type staging struct {
 	mu     sync.Mutex
 	pieces map[string]*piece
-	// claims has the files that may yet be committed.
-	claims map[string]bool
+	// claims has the files that may yet be committed. A file that waits on the local disk lasts as long as its claim.
+	claims map[string]*scratch.File
 	// parked has the files of a load that has stopped and may be resumed.
 	parked map[string]bool
 	// doubts has the files of commits that were handed out, with the version that
@@ -22,18 +23,30 @@ type staging struct {
 	doubts map[string]int64
 }
 
-func (s *staging) claim(name string) {
+func (s *staging) claim(name string) { s.claimLocal(name, nil) }
+
+func (s *staging) claimLocal(name string, local *scratch.File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.claims == nil {
-		s.claims = map[string]bool{}
+		s.claims = map[string]*scratch.File{}
 	}
-	s.claims[name] = true
+	s.claims[name] = local
+}
+
+// local returns nil for a file that is in storage.
+func (s *staging) local(name string) *scratch.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.claims[name]
 }
 
 func (s *staging) unclaim(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if local := s.claims[name]; local != nil {
+		local.Close()
+	}
 	delete(s.claims, name)
 }
 
@@ -75,7 +88,8 @@ func (s *staging) keeps(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, doubted := s.doubts[name]
-	return doubted || s.claims[name] || s.parked[name]
+	_, claimed := s.claims[name]
+	return doubted || claimed || s.parked[name]
 }
 
 func (s *staging) put(p *piece) {

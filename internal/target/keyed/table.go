@@ -15,7 +15,6 @@ import (
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/format/datafile"
 	"github.com/lakefeed/lakefeed/internal/format/delta"
-	"github.com/lakefeed/lakefeed/internal/largerow"
 	"github.com/lakefeed/lakefeed/internal/storage"
 	"github.com/lakefeed/lakefeed/internal/target/iceberg"
 )
@@ -47,7 +46,7 @@ type Options struct {
 // and its state changes only in Adopt and Refresh: a commit that fails, or whose
 // fate is unknown, leaves nothing to undo.
 //
-// Head, NewLoad, Reclaim, Discard and Release may be called at any time. The
+// Head, NewLoad, NewRefresh, Reclaim, Discard and Release may be called at any time. The
 // other methods belong to one goroutine, the owner.
 type Table struct {
 	store  storage.Store
@@ -195,17 +194,7 @@ func (t *Table) Scan(ctx context.Context, visit func(*change.Batch) error) error
 		if err := f.loadDeleted(ctx, t.store); err != nil {
 			return err
 		}
-		err := t.read(ctx, f.add, head.Schema.Columns, func(r *datafile.Reader) error {
-			if r.HasLongRows() {
-				leave, err := largerow.Enter(ctx)
-				if err != nil {
-					return err
-				}
-				defer leave()
-			}
-			return r.Scan(withoutRows(head.Schema, f.deleted, 0, visit))
-		})
-		if err != nil {
+		if err := t.scanFile(ctx, f, head.Schema.Columns, withoutRows(head.Schema, f.deleted, 0, visit)); err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,6 @@ type edit struct {
 	live []*file
 	// transaction is that of the latest change.
 	transaction []byte
-	scratch     []byte
 	// leave is set once the edit has the turn for large rows.
 	leave func()
 }
@@ -163,11 +162,6 @@ func (e *edit) put(dst, from *change.Batch, row, columns int, life history.Life)
 		dst.Columns[i].AppendNull()
 	}
 	e.marks.Write(dst.Columns[e.marksAt:], life)
-}
-
-// values appends the source's columns of a row, for comparing.
-func (e *edit) values(dst []byte, b *change.Batch, row int) []byte {
-	return (&change.Batch{Columns: b.Columns[:len(e.source.Columns)]}).AppendValues(dst, row)
 }
 
 // storedKeys returns the keys that some source rows have while they are current,

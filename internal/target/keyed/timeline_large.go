@@ -50,6 +50,7 @@ func (e *edit) enterLargeRows() (err error) {
 func (e *edit) leaveLargeRows() {
 	if e.leave != nil {
 		e.leave()
+		e.leave = nil
 	}
 }
 

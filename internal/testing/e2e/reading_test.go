@@ -1,8 +1,7 @@
 package e2e
 
 import (
-	"fmt"
-	"path/filepath"
+	"errors"
 	"strings"
 	"testing"
 )
@@ -15,8 +14,14 @@ func TestCommandsThatReadLetAnAgentStart(t *testing.T) {
 	w.sync()
 
 	w.db.Sim("EXEC sim.delay @ms = 600000, @table = 't', @reads = 'rows', @times = -1")
-	verify := w.spawn("verify")
-	w.awaitFile(verify, "lakefeed-verify-*")
+	w.db.Sim("EXEC sim.reset_counters")
+	w.agent = w.spawn("verify")
+	w.eventually(func() error {
+		if w.db.Rows("EXEC sim.counters @table = 't'")[0][1].(int64) == 0 {
+			return errors.New("verify has yet to read the table")
+		}
+		return nil
+	})
 	w.agent = w.spawn("run")
 	status, plan := w.spawn("status"), w.spawn("plan")
 	w.awaitLog("the admin port is open")
@@ -33,16 +38,4 @@ func TestCommandsThatReadLetAnAgentStart(t *testing.T) {
 		t.Errorf("a statement after a comment: %s", answer)
 	}
 	w.stop()
-}
-
-// awaitFile waits until a running command has made a file in the world's folder.
-func (w *world) awaitFile(p *process, pattern string) {
-	w.agent = p
-	defer func() { w.agent = nil }()
-	w.eventually(func() error {
-		if found, _ := filepath.Glob(filepath.Join(w.dir, pattern)); len(found) == 0 {
-			return fmt.Errorf("there is no %s", pattern)
-		}
-		return nil
-	})
 }
