@@ -97,7 +97,7 @@ func queueOptions(cfg *config.Config, opts Options) queue.Options {
 }
 
 func sharedOptions(cfg *config.Config, memory memoryShares, log zerolog.Logger) keyed.SharedOptions {
-	shared := keyed.SharedOptions{IndexBytes: memory.indexes, WriterBytes: memory.writers, Log: log}
+	shared := keyed.SharedOptions{IndexBytes: memory.indexes, WriterBytes: memory.writers, Scratch: filepath.Dir(cfg.StatePath), Log: log}
 	if !cfg.Output.DirectCloudWrite {
 		shared.CacheDir = cfg.StatePath + ".index"
 	}
