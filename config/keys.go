@@ -80,7 +80,7 @@ func (c *Config) retrievalKeys() []key {
 		{"output_path", field{to: []any{&o.Path}}, restart, "required for local storage", "The root folder of the tables."},
 		{"storage_base_path", field{to: []any{&o.basePath}}, restart, "", "A folder inside the container or bucket."},
 		{"direct_cloud_write", boolean(&o.DirectCloudWrite), restart, "`false`", "Demands cloud storage and keeps rows off the local disk: the queue defaults to `memory`, no key index is cached, and no read is spooled."},
-		{"table_name_casing", choice(&o.casing, "default", "lower", "upper"), restart, "`default`", "Letter case of table folders."},
+		{"table_name_casing", choice(&o.casing, "default", "lower", "upper"), restart, "`default`", "Letter case of table folders. A change gives each table [a new folder](safeguards.md#a-new-folder)."},
 		{"table_name_structure", choice(&o.structure, "default", "schema_table", "table"), restart, "`default`", "Name of table folders: `default` (`Db.schema.table`), `schema_table` or `table`. Two tables in one folder is an error."},
 		{"historical_load", boolean(&c.HistoricalLoad), restart, "`false`", "Reloads every table once per start."},
 		{"create_delta_table_crc", boolean(&o.CreateCRC), live, "`false`", "Writes a `.crc` file for each version."},
@@ -151,7 +151,7 @@ func (d *Database) keys() []key {
 func (e *entry) keys() []key {
 	return append([]key{
 		{"name", field{}, live, "required", "`schema.table`, with brackets where needed and `*` as a wildcard."},
-		{"target_name", text(&e.targetName), live, "from the source's names", "The name of the table's folder, and its name in an Iceberg catalog. Not for a wildcard. A change loads the table into the new folder, and leaves the old one."},
+		{"target_name", text(&e.targetName), live, "from the source's names", "The name of the table's folder, and its name in an Iceberg catalog. Not for a wildcard. A change gives the table [a new folder](safeguards.md#a-new-folder)."},
 		{"all_columns", boolean(&e.allColumns), live, "`true`", "`false` demands `columns` or `exclude_columns`."},
 	}, e.layer.columnKeys()...)
 }

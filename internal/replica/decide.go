@@ -36,11 +36,19 @@ func (r *Replica) decide(ctx context.Context) (report.State, error) {
 	if err := r.dropMetOrders(ctx); err != nil {
 		return "", err
 	}
+	if m, err := r.findMove(ctx, r.target.Head(), in); err != nil {
+		return "", err
+	} else if m != nil {
+		return r.carryOut(ctx, m)
+	}
 	s, err := r.survey(ctx, r.target, in, r.position(), r.damage)
 	if err != nil {
 		return "", err
 	}
 	d, err := s.decide(ctx)
+	if err == nil {
+		err = r.announceFormer(ctx, s, &d)
+	}
 	if err != nil {
 		return "", err
 	}

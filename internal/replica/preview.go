@@ -73,6 +73,20 @@ func (r *Replica) preview(ctx context.Context, in inputs, thorough bool) (*surve
 		d, _ := plan.Screen(r.givens(in))
 		return &survey{}, d, nil
 	}
+	s, d, err := r.previewFolder(ctx, in, thorough)
+	if err != nil {
+		return nil, d, err
+	}
+	if m, err := r.findMove(ctx, s.Target.Head, in); err != nil {
+		return nil, d, err
+	} else if m != nil {
+		return m.survey, m.decision, nil
+	}
+	_, err = r.warnOfFormer(ctx, s, &d)
+	return s, d, err
+}
+
+func (r *Replica) previewFolder(ctx context.Context, in inputs, thorough bool) (*survey, plan.Decision, error) {
 	var live change.Pointer
 	if actor, _ := r.stages(); actor != nil {
 		live = actor.Pointer()

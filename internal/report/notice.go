@@ -9,6 +9,8 @@ const (
 	Reloading NoticeKind = "reloading"
 	// TableDropped is a drop that the login can prove.
 	TableDropped NoticeKind = "table_dropped"
+	// FolderChanged is a table that has left a folder behind.
+	FolderChanged NoticeKind = "folder_changed"
 	// RetentionEnding is a paused table near its deadline, or past it.
 	RetentionEnding NoticeKind = "retention_ending"
 )

@@ -112,6 +112,22 @@ func (n *Notes) AddGap(gap Gap) {
 	n.Gaps, n.Load = append(n.Gaps, gap), nil
 }
 
+// Inherit takes what the notes of a target in one epoch say, for a copy of it that has this pointer.
+func (n *Notes) Inherit(old Notes, was change.Epoch, p change.Pointer) {
+	*n = Notes{Pointer: p, HintedAt: time.Now(), Orders: n.Orders}
+	if old.Source.Epoch == was {
+		n.Source = Source{p.Epoch, old.Source.Identity}
+	}
+	if old.Definition.Epoch == was {
+		n.Definition = Definition{p.Epoch, old.Definition.Definition}
+	}
+	for _, gap := range old.Gaps {
+		if gap.Epoch == was {
+			n.Gaps = append(n.Gaps, Gap{p.Epoch, gap.Place, gap.Reason})
+		}
+	}
+}
+
 // Read fetches the notes once. Damaged ones cost at worst a reload or a hold.
 func (n *NotesFile) Read(ctx context.Context) error {
 	if err := n.writing.Acquire(ctx, 1); err != nil {

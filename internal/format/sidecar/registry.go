@@ -24,7 +24,7 @@ const (
 // Registry has a record for each source table of one database, under the table's id.
 // It lies beside the targets and not in their folders, since a rename leads to
 // another folder, and not in the state file, which may be deleted at any time.
-type Registry struct{ store storage.Store }
+type Registry struct{ lake, store storage.Store }
 
 // Record is what is known of a source table, whatever it is named now.
 type Record struct {
@@ -32,14 +32,24 @@ type Record struct {
 	// Table is its name when it fed Folder. Both are empty until it has been loaded.
 	Table  change.Table `json:"table,omitzero"`
 	Folder string       `json:"folder,omitempty"`
+	// Left has the folders that it fed before.
+	Left []string `json:"left,omitempty"`
 	change.Memory
+}
+
+// Former returns the folders, other than this one, that the table has fed.
+func (r Record) Former(folder string) []string {
+	return slices.DeleteFunc(append(slices.Clone(r.Left), r.Folder), func(other string) bool { return other == "" || other == folder })
 }
 
 // RegistryOf returns that of a database, in the lake whose tables lie under root.
 func RegistryOf(lake storage.Store, root, database string) Registry {
 	name := fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.ToLower(database))))
-	return Registry{storage.Sub(lake, path.Join(root, registryFolder, name))}
+	return Registry{lake, storage.Sub(lake, path.Join(root, registryFolder, name))}
 }
+
+// Folder returns one that a record names.
+func (g Registry) Folder(name string) storage.Store { return storage.Sub(g.lake, name) }
 
 func recordName(key change.ObjectKey) string { return string(key) + ".json" }
 
@@ -73,6 +83,7 @@ func (g Registry) Update(ctx context.Context, key change.ObjectKey, old, rec Rec
 			return err
 		}
 	}
+	rec.Left = old.Former(rec.Folder)
 	return g.put(ctx, key, old, rec)
 }
 

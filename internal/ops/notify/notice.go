@@ -62,6 +62,8 @@ func (n *Notifier) sendGathered(kind report.NoticeKind) {
 	switch kind {
 	case report.Reloading:
 		e.Title, e.Data = "Reloading "+subject, "Readers see the last version until the reload commits."
+	case report.FolderChanged:
+		e.Title, e.Data = "In a new folder: "+subject, "The old folder keeps its rows, and gets no more."
 	case report.TableDropped:
 		e.Title, e.Data = "Dropped at the source: "+subject, "The target keeps its rows, and gets no more."
 	}
