@@ -1,11 +1,8 @@
 package readers
 
-import "strings"
+import "github.com/lakefeed/lakefeed/internal/names"
 
 func backticked(name string) string { return enclose("`", name, "`") }
-
-// databricksName follows Unity Catalog's rules. Braces go too, since ${x} is substituted even inside quotes.
-func databricksName(name string) string { return strings.ToLower(without(name, ". /{}")) }
 
 const (
 	// sparkCalendar is the setting by which Spark reads a file that doesn't name its calendar.
@@ -18,9 +15,9 @@ func databricks(s *script, l lake) error {
 	s.line("-- Fill in the name of a Unity Catalog storage credential that can read the location.")
 	l.warnOfForeignS3(s)
 	s.line("\nCREATE EXTERNAL LOCATION IF NOT EXISTS %s\n  URL %s\n  WITH (STORAGE CREDENTIAL `<storage credential>`);", l.name(), backslashed(l.uri()))
-	names := nameTables(l.tables, l.naming.eachPart(databricksName))
-	views := nameViews(names, "_wall_clock")
-	for i, name := range names {
+	named := nameTables(l.tables, l.naming.eachPart(names.Databricks))
+	views := nameViews(named, "_wall_clock")
+	for i, name := range named {
 		schema := backticked(name.database) + "." + backticked(name.schema)
 		s.once("CREATE CATALOG IF NOT EXISTS %s;", backticked(name.database))
 		s.once("CREATE SCHEMA IF NOT EXISTS %s;", schema)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/names"
 	"github.com/lakefeed/lakefeed/internal/target/changefiles"
 )
 
@@ -25,13 +26,13 @@ func dedicated(s *script, l lake) error {
 	s.line("-- the role Storage Blob Data Contributor on it. The pipeline's user needs ADMINISTER DATABASE BULK OPERATIONS,")
 	s.line("-- and CONTROL on the schemas below.")
 	s.line(dedicatedShared, changefiles.ManifestSuffix)
-	names := nameTables(l.tables, func(t Table) objectName {
-		return objectName{schema: without(l.naming.joined(t), ""), table: without(t.Table, "")}
+	named := nameTables(l.tables, func(t Table) objectName {
+		return objectName{schema: names.Without(l.naming.joined(t), ""), table: names.Without(t.name(), "")}
 	})
 	for i, t := range l.tables {
-		s.once("IF SCHEMA_ID(%s) IS NULL EXEC(%s);\nGO", tsqlText(names[i].schema), tsqlText("CREATE SCHEMA "+bracketed(names[i].schema)))
-		s.begin(t, names[i])
-		dedicatedTable(s, l, t, bracketed(names[i].schema)+"."+bracketed(names[i].table))
+		s.once("IF SCHEMA_ID(%s) IS NULL EXEC(%s);\nGO", tsqlText(named[i].schema), tsqlText("CREATE SCHEMA "+bracketed(named[i].schema)))
+		s.begin(t, named[i])
+		dedicatedTable(s, l, t, bracketed(named[i].schema)+"."+bracketed(named[i].table))
 	}
 	return dataFactory(s, l)
 }
@@ -148,48 +149,48 @@ END
 GO`
 
 func dedicatedTable(s *script, l lake, t Table, target string) {
-	var names, columns []string
+	var fields, columns []string
 	index := "CLUSTERED COLUMNSTORE INDEX"
 	for i, c := range changefiles.Columns(t.Schema) {
 		sqlType := dedicatedType(t.Schema, i, c)
-		names = append(names, bracketed(shortName(c.Name)))
-		columns = append(columns, names[i]+" "+sqlType)
+		fields = append(fields, bracketed(shortName(c.Name)))
+		columns = append(columns, fields[i]+" "+sqlType)
 		if strings.Contains(sqlType, "(max)") && i < len(t.Schema.Columns) {
 			index = "HEAP"
 		}
 	}
 	distribution := "ROUND_ROBIN"
 	if len(t.Schema.Key) > 0 && !strings.Contains(columns[t.Schema.Key[0].Column], "(max)") {
-		distribution = "HASH(" + names[t.Schema.Key[0].Column] + ")"
+		distribution = "HASH(" + fields[t.Schema.Key[0].Column] + ")"
 	}
 	// Under another name the table is another, which starts again and drops none that it didn't make.
 	owner := t.String()
 	if schema := l.naming.joined(t); schema != (Naming{}).joined(t) {
 		owner += "\x00" + schema
 	}
-	id, shape := digest(l.uri()+t.Folder)+digest(owner), changefiles.Shape(t.Schema)
+	id, shape := names.Digest(l.uri()+t.Folder)+names.Digest(owner), changefiles.Shape(t.Schema)
 	_, dfs := l.azureHosts()
 	location := url.URL{Scheme: "https", Host: dfs, Path: "/" + l.AzureContainer + "/" + t.Folder + "/"}
 	s.line("%s", strings.NewReplacer(
-		"{id}", id, "{shape}", shape, "{layout}", shape+digest(strings.Join(columns, ",")),
+		"{id}", id, "{shape}", shape, "{layout}", shape+names.Digest(strings.Join(columns, ",")),
 		"{target}", target, "{targetText}", tsqlText(target), "{folder}", tsqlText(l.AzureContainer+"/"+t.Folder+"/manifests"),
 		"{url}", strings.NewReplacer("'", "%27", ",", "%2C").Replace(location.String()), "{suffix}", changefiles.ManifestSuffix,
 		"{columns}", strings.Join(columns[:len(t.Schema.Columns)], ",\n    "), "{stageColumns}", strings.Join(columns, ",\n    "),
 		"{distribution}", distribution, "{index}", index,
-		"{apply}", dedicatedApply(t.Schema, names, target, "lakefeed.stage_"+id),
+		"{apply}", dedicatedApply(t.Schema, fields, target, "lakefeed.stage_"+id),
 	).Replace(dedicatedTables))
 }
 
 // dedicatedApply replaces each staged key's row with its last change, unless that is a delete.
-func dedicatedApply(schema change.Schema, names []string, target, stage string) string {
-	list, op, position := strings.Join(names[:len(schema.Columns)], ", "), names[len(schema.Columns)], names[len(schema.Columns)+1]
+func dedicatedApply(schema change.Schema, fields []string, target, stage string) string {
+	list, op, position := strings.Join(fields[:len(schema.Columns)], ", "), fields[len(schema.Columns)], fields[len(schema.Columns)+1]
 	if len(schema.Key) == 0 {
 		return fmt.Sprintf("      INSERT INTO %s SELECT %s FROM %s;", target, list, stage)
 	}
 	var key, matches []string
 	for _, part := range schema.Key {
-		key = append(key, names[part.Column])
-		matches = append(matches, fmt.Sprintf("s.%s = %s.%[1]s", names[part.Column], target))
+		key = append(key, fields[part.Column])
+		matches = append(matches, fmt.Sprintf("s.%s = %s.%[1]s", fields[part.Column], target))
 	}
 	return fmt.Sprintf(`      DELETE FROM %[1]s WHERE EXISTS (SELECT 1 FROM %[2]s AS s WHERE %[3]s);
       INSERT INTO %[1]s SELECT %[4]s

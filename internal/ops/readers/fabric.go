@@ -34,7 +34,7 @@ spark.conf.set(%q, "CORRECTED")`, sparkCalendar)
 	if l.Type != config.StorageOneLake {
 		return fabricShortcuts(s, l)
 	}
-	s.line("\n# The lakehouse finds those under Tables by itself. This reads each, and prints its rows' count.\nfor folder in [")
+	s.line("\n# The lakehouse finds those under Tables by itself. This reads each, and prints how many rows it has.\nfor folder in [")
 	for _, t := range l.tables {
 		_, folder, _ := strings.Cut(t.Folder, "/")
 		s.line("    %q,", folder)
@@ -43,13 +43,13 @@ spark.conf.set(%q, "CORRECTED")`, sparkCalendar)
 	return nil
 }
 
-func longColumns(t Table) (names []string) {
+func longColumns(t Table) (quoted []string) {
 	for _, c := range t.Schema.Columns {
 		if (c.Type.Kind == change.String || c.Type.Kind == change.Binary) && strings.Contains(synapseType(c), "(max)") {
-			names = append(names, strconv.Quote(c.Name))
+			quoted = append(quoted, strconv.Quote(c.Name))
 		}
 	}
-	return names
+	return quoted
 }
 
 // barredFromShortcuts has what URLs reserve, and letters that aren't Latin.
@@ -73,7 +73,7 @@ Give each an entry with a plain target_name, or write to the lakehouse with stor
 kind, place = %q, {%s, "connectionId": "<connection id>"}
 shortcuts = [`, kind, place)
 	for i, name := range nameTables(l.tables, func(t Table) objectName {
-		return objectName{schema: config.LakehouseSchema(l.naming.joined(t)), table: config.LakehouseTable(t.Table)}
+		return objectName{schema: config.LakehouseSchema(l.naming.joined(t)), table: config.LakehouseTable(t.name())}
 	}) {
 		s.line("    (%q, %q, %q),", name.schema, name.table, path.Join(root, l.tables[i].Folder))
 	}

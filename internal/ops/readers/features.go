@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/names"
 )
 
 func hasNTZ(t Table) bool {
@@ -19,10 +20,7 @@ func needsFirstProtocol(engine string, tables []Table) error {
 		return nil
 	}
 	return fmt.Errorf(`%s takes neither deletion vectors (delta_profile: fast) nor timestamp_ntz, which these tables use:%s
-A table keeps its protocol, even through resync. To rebuild them:
-  1. Stop the agent, and set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval.
-  2. Delete or move away those folders.
-  3. Run lakefeed sync, which loads them again, and then this command`, engine, wrong)
+Set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval. Run lakefeed sync, and then this command`, engine, wrong)
 }
 
 // shifts reports whether an engine moves the column's times into the session's zone, though they have none.
@@ -33,14 +31,14 @@ func needsView(t Table) bool { return slices.ContainsFunc(t.Schema.Columns, shif
 const viewComment = "-- The table stores datetime values as UTC, and shows them shifted in other time zones. Query this view instead."
 
 // nameViews returns for each table a name beside it that no table has.
-func nameViews(names []objectName, suffix string) []string {
-	views, taken := make([]string, len(names)), map[objectName]bool{}
-	for _, name := range names {
+func nameViews(named []objectName, suffix string) []string {
+	views, taken := make([]string, len(named)), map[objectName]bool{}
+	for _, name := range named {
 		taken[name.folded()] = true
 	}
-	for i, view := range names {
-		for view.table = shorten(view.table + suffix); taken[view.folded()]; {
-			view.table = shorten(view.table + "_")
+	for i, view := range named {
+		for view.table = names.Shorten(view.table + suffix); taken[view.folded()]; {
+			view.table = names.Shorten(view.table + "_")
 		}
 		views[i], taken[view.folded()] = view.table, true
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/names"
 	"github.com/lakefeed/lakefeed/internal/storage"
 )
 
@@ -61,7 +62,7 @@ func (l lake) uri() string {
 
 // name names the root in an engine. It differs between lakes: with one fixed name, IF NOT
 // EXISTS would quietly leave a second agent's tables reading the first one's files.
-func (l lake) name() string { return "lakefeed_" + digest(l.uri()) }
+func (l lake) name() string { return "lakefeed_" + names.Digest(l.uri()) }
 
 func (l lake) warnOfForeignS3(s *script) {
 	if host := l.foreignS3(); host != "" {

@@ -2,38 +2,31 @@ package readers
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/names"
 	"github.com/lakefeed/lakefeed/internal/report"
 )
 
 // objectName is a table's name in an engine, unquoted.
 type objectName struct{ database, schema, table string }
 
-// maxName is the most UTF-16 units in a T-SQL name, and no engine here takes fewer.
-const maxName = 128
-
-func digest(text string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(text))) }
-
 // nameTables names each table by rule. Where two would get one name, both get a suffix made from
 // their source name. Numbering them would let a new table take over the name of an old one.
 func nameTables(tables []Table, rule func(Table) objectName) []objectName {
-	names, uses := make([]objectName, len(tables)), map[objectName]int{}
+	named, uses := make([]objectName, len(tables)), map[objectName]int{}
 	for i, t := range tables {
 		n := rule(t)
-		names[i] = objectName{shorten(n.database), shorten(n.schema), shorten(n.table)}
-		uses[names[i].folded()]++
+		named[i] = objectName{names.Shorten(n.database), names.Shorten(n.schema), names.Shorten(n.table)}
+		uses[named[i].folded()]++
 	}
 	for i, t := range tables {
-		if uses[names[i].folded()] > 1 {
-			names[i].table = shorten(names[i].table + "_" + digest(t.Database+"\x00"+t.Name.Schema+"\x00"+t.Table))
+		if uses[named[i].folded()] > 1 {
+			named[i].table = names.Shorten(named[i].table + "_" + names.Digest(t.Database+"\x00"+t.Name.Schema+"\x00"+t.Table))
 		}
 	}
-	return names
+	return named
 }
 
 // Naming says in which databases and schemas of an engine the tables go.
@@ -69,7 +62,7 @@ func (n Naming) of(t Table) (database, schema string) {
 func (n Naming) eachPart(spell func(string) string) func(Table) objectName {
 	return func(t Table) objectName {
 		database, schema := n.of(t)
-		return objectName{spell(database), spell(schema), spell(t.Table)}
+		return objectName{spell(database), spell(schema), spell(t.name())}
 	}
 }
 
@@ -87,33 +80,6 @@ func (n Naming) joined(t Table) string {
 
 func (n objectName) folded() objectName {
 	return objectName{strings.ToLower(n.database), strings.ToLower(n.schema), strings.ToLower(n.table)}
-}
-
-func shorten(name string) string {
-	suffix, units, cut := "_"+digest(name), 0, 0
-	for i, r := range name {
-		if units <= maxName-len(suffix) {
-			cut = i
-		}
-		if units++; r > 0xFFFF {
-			units++
-		}
-	}
-	if units <= maxName {
-		return name
-	}
-	return name[:cut] + suffix
-}
-
-// without puts an underscore for each of the characters, and for all that could end a line:
-// tools split a script into batches by its lines, whatever the quotes say.
-func without(name, characters string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) || strings.ContainsRune(characters, r) {
-			return '_'
-		}
-		return r
-	}, name)
 }
 
 func enclose(open, text, end string) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/names"
 	"github.com/lakefeed/lakefeed/internal/report"
 )
 
@@ -39,6 +40,8 @@ func (k Kind) Reads(format config.Format) bool {
 // Table is one target table.
 type Table struct {
 	report.Name
+	// TargetName, if set, is its name in an engine too.
+	TargetName string
 	// Folder is the table's path inside the container or bucket.
 	Folder string
 	// Schema is the stored one. Compression is needed only for change files.
@@ -49,6 +52,8 @@ type Table struct {
 	// Iceberg is nil for a table that is only Delta.
 	Iceberg *Iceberg
 }
+
+func (t Table) name() string { return cmp.Or(t.TargetName, t.Table) }
 
 type engine struct {
 	stores []config.StorageType
@@ -75,12 +80,12 @@ func Check(kind Kind, store config.Storage) error {
 	if slices.Contains(e.stores, store.Type) {
 		return nil
 	}
-	var names []string
+	var types []string
 	for _, t := range e.stores {
-		names = append(names, string(t))
+		types = append(types, string(t))
 	}
 	return report.UsageError(fmt.Sprintf("%s can't read tables in %s storage: under storage, set storage_type to %s",
-		kind, store.Type, strings.Join(names, " or ")))
+		kind, store.Type, strings.Join(types, " or ")))
 }
 
 // Script returns the engine's script for the tables, whatever their order.
@@ -110,7 +115,7 @@ func listed(tables []Table, wrong func(Table) bool) string {
 	var list strings.Builder
 	for _, t := range tables {
 		if wrong(t) {
-			fmt.Fprintf(&list, "\n  %s, in %s", without(t.String(), ""), t.Folder)
+			fmt.Fprintf(&list, "\n  %s, in %s", names.Without(t.String(), ""), t.Folder)
 		}
 	}
 	return list.String()

@@ -224,6 +224,10 @@ func TestNaming(t *testing.T) {
 			t.Errorf("%s lacks %s: %v\n%s", c.kind, c.want, err, text)
 		}
 	}
+	renamed := shop()[0]
+	if renamed.TargetName = "Sales"; !strings.Contains(mustScript(t, Athena, s3, renamed), "`shop_dbo`.`sales`") {
+		t.Error("target_name is not the table's name")
+	}
 	progress := regexp.MustCompile(`stage_\w+`)
 	if text, _ := Script(SynapseDedicated, azure, east, shop()[:1]); progress.FindString(text) == progress.FindString(mustScript(t, SynapseDedicated, azure, shop()[0])) {
 		t.Error("a table under a new name goes on from the old one's batch")
@@ -233,7 +237,7 @@ func TestNaming(t *testing.T) {
 func TestLongNamesStayApart(t *testing.T) {
 	long := strings.Repeat("😀", 63)
 	names := nameTables([]Table{table("D", "s", long+"a", ""), table("D", "s", long+"A", ""), table("D", "s", long+"b", "")}, Naming{}.eachPart(strings.ToLower))
-	if names[0] == names[1] || names[2].table != long+"b" || len(utf16.Encode([]rune(names[0].table))) > maxName {
+	if names[0] == names[1] || names[2].table != long+"b" || len(utf16.Encode([]rune(names[0].table))) > 128 {
 		t.Errorf("got %q", names)
 	}
 }

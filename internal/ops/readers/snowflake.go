@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/names"
 )
 
 var unquotedName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_$]*$`)
@@ -15,7 +16,7 @@ func snowflakeName(name string) string {
 	if unquotedName.MatchString(name) {
 		return strings.ToUpper(name)
 	}
-	return without(name, "")
+	return names.Without(name, "")
 }
 
 // snowflakeWallClock counts from the epoch. Unlike CONVERT_TIMEZONE, that stays right if the column later becomes ntz.
@@ -26,11 +27,11 @@ func snowflake(s *script, l lake) error {
 	snowflakeVolume(s, l, volume)
 	quote := func(name string) string { return enclose(`"`, name, `"`) }
 	column := func(name string) string { return quote(snowflakeName(name)) }
-	names := nameTables(l.tables, l.naming.eachPart(snowflakeName))
-	views := nameViews(names, "_WALL_CLOCK")
+	named := nameTables(l.tables, l.naming.eachPart(snowflakeName))
+	views := nameViews(named, "_WALL_CLOCK")
 	var table string
 	var refreshes []string
-	for i, name := range names {
+	for i, name := range named {
 		source := snowflakeSource(s, l, l.tables[i])
 		schema := quote(name.database) + "." + quote(name.schema)
 		table = schema + "." + quote(name.table)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/names"
 )
 
 // Iceberg describes the Iceberg metadata of a table that has it.
@@ -36,7 +37,7 @@ func snowflakeSource(s *script, l lake, t Table) string {
 
 // snowflakeREST leaves the credentials open, as Snowflake should have its own, which only read.
 func snowflakeREST(s *script, c config.Catalog) (name string) {
-	name = strings.ToUpper("lakefeed_rest_" + digest(c.URI+" "+c.Warehouse))
+	name = strings.ToUpper("lakefeed_rest_" + names.Digest(c.URI+" "+c.Warehouse))
 	where, login := "CATALOG_URI = "+backslashed(c.URI), "TYPE = BEARER\n    BEARER_TOKEN = '<token that may read the tables>'"
 	if c.Warehouse != "" {
 		where += "\n    CATALOG_NAME = " + backslashed(c.Warehouse)

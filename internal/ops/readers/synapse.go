@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/names"
 )
 
 func bracketed(name string) string { return enclose("[", name, "]") }
@@ -19,7 +20,7 @@ func synapse(s *script, l lake) error {
 	}
 	s.line("-- Run it on the serverless endpoint. Those who query the views need the role Storage Blob Data Reader.")
 	database := ""
-	for i, name := range nameTables(l.tables, l.naming.eachPart(func(name string) string { return without(name, "") })) {
+	for i, name := range nameTables(l.tables, l.naming.eachPart(func(name string) string { return names.Without(name, "") })) {
 		if name.database != database {
 			database = name.database
 			synapseDatabase(s, l, database)
@@ -110,8 +111,8 @@ func synapseLength(sourceType string, bytesEach int) string {
 
 // shortName makes a column's name short and printable, and keeps it apart from others.
 func shortName(name string) string {
-	if plain := without(name, ""); plain != name {
-		name = plain + "_" + digest(name)
+	if plain := names.Without(name, ""); plain != name {
+		name = plain + "_" + names.Digest(name)
 	}
-	return shorten(name)
+	return names.Shorten(name)
 }

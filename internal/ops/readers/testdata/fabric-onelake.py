@@ -10,7 +10,7 @@ spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
 # The SQL endpoint cuts a value at 8,000 bytes, with no error. Read these columns through Spark if theirs are longer:
 #   "Shop.dbo.Orders": "Remark", "Body", "Scan"
 
-# The lakehouse finds those under Tables by itself. This reads each, and prints its rows' count.
+# The lakehouse finds those under Tables by itself. This reads each, and prints how many rows it has.
 for folder in [
     "Tables/Shop_dbo/Orders",
 ]:
