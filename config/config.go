@@ -31,6 +31,8 @@ type Config struct {
 
 	// Variables names the environment variables that the file refers to.
 	Variables []string
+	// Files are the paths of the secrets, certificates and keytabs that it refers to.
+	Files []string
 	// Placeholders are the values such as <YOUR_ORG_GUID> in the lake's path. Warnings has them too.
 	Placeholders Problems
 	// Warnings are the things in the file that work, but perhaps not as its author meant.

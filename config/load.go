@@ -17,7 +17,21 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var defaultFiles = []string{"lakefeed.yaml", "dlh_agent_config.yaml"}
+// The files that are read if none is named: lakefeed's own, or else the DLH.io agent's.
+const (
+	ownFile = "lakefeed.yaml"
+	DLHFile = "dlh_agent_config.yaml"
+)
+
+// DefaultFile returns the first of those that the working directory has, or "".
+func DefaultFile() string {
+	for _, name := range []string{ownFile, DLHFile} {
+		if _, err := os.Stat(name); !errors.Is(err, fs.ErrNotExist) {
+			return name
+		}
+	}
+	return ""
+}
 
 const (
 	maxFileBytes = 2 << 20
@@ -43,18 +57,13 @@ func LoadWithoutSecrets(path string) (*Config, error) {
 
 func (r *reader) load() (*Config, error) {
 	if r.file == "" {
-		i := slices.IndexFunc(defaultFiles, func(name string) bool {
-			_, err := os.Stat(name)
-			return !errors.Is(err, fs.ErrNotExist)
-		})
-		if i < 0 {
+		if r.file = DefaultFile(); r.file == "" {
 			return nil, Problems{{
-				File:    defaultFiles[0],
-				Message: "there is no such file in the working directory, nor a " + defaultFiles[1],
+				File:    ownFile,
+				Message: "there is no such file in the working directory, nor a " + DLHFile,
 				Remedy:  "Write one with lakefeed init, or name yours with --config FILE.",
 			}}
 		}
-		r.file = defaultFiles[i]
 	}
 	text, err := readText(r.file)
 	if err != nil {
@@ -77,7 +86,7 @@ type reader struct {
 	login *Login
 
 	lines              []string
-	variables          []string
+	variables, files   []string
 	problems, warnings []Problem
 	reported           map[place]bool
 	unknownKeys        int
@@ -110,7 +119,7 @@ func (r *reader) parse(text string) (*Config, error) {
 	c.Warnings = inLineOrder(r.warnings)
 	r.variables = append(r.variables, c.Notifications.variables()...)
 	slices.Sort(r.variables)
-	c.Variables = slices.Compact(r.variables)
+	c.Variables, c.Files = slices.Compact(r.variables), slices.Compact(slices.Sorted(slices.Values(r.files)))
 	return c, nil
 }
 

@@ -153,6 +153,13 @@ func TestVariablesAreListed(t *testing.T) {
 	equal(t, c.Variables, []string{"HOOK", "PW"})
 }
 
+func TestFilesAreListed(t *testing.T) {
+	dir := t.TempDir()
+	ca, password := write(t, filepath.Join(dir, "ca"), "x"), write(t, filepath.Join(dir, "password"), "x")
+	c := mustParse(t, connection+"  username: u\n  password_file: "+password+"\n  ca_file: "+ca+"\n"+retrieval)
+	equal(t, c.Files, []string{ca, password})
+}
+
 func TestServerNames(t *testing.T) {
 	for text, want := range map[string]string{
 		`db\PROD`: "db PROD 0", `'db\node'`: "db node 0", "db,1500": "db  1500", "tcp:db, 1500": "db  1500", "db:1500": "db  1500",

@@ -26,6 +26,7 @@ func (v value) secret() string {
 	if path == "" {
 		return ""
 	}
+	v.r.files = append(v.r.files, path)
 	text, err := readText(path)
 	if text = strings.TrimRight(text, "\r\n"); err != nil {
 		// The path is left out, since it may be the secret itself under the wrong key.

@@ -228,6 +228,9 @@ func (v value) existingFile() string {
 	path := v.path()
 	info, err := os.Stat(path)
 	v.failIf(path != "" && (err != nil || info.IsDir()), "there is no file "+path, "Correct the path; a relative one starts at this file's folder.")
+	if path != "" {
+		v.r.files = append(v.r.files, path)
+	}
 	return path
 }
 

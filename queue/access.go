@@ -23,6 +23,9 @@ var ErrNotListening = errors.New("the queue is not listening")
 
 const accessFile = "access.json"
 
+// AccessPath names the private file that holds the credentials of the queue in dir.
+func AccessPath(dir string) string { return filepath.Join(dir, accessFile) }
+
 // access is how to reach the running server. Address is empty if it has no port.
 type access struct {
 	Format   string `json:"format"`
@@ -36,7 +39,7 @@ type Variable struct{ Name, Value string }
 
 // Env returns the variables that point the nats CLI at the queue running in dir.
 func Env(dir string) ([]Variable, error) {
-	path := filepath.Join(dir, accessFile)
+	path := AccessPath(dir)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotListening
@@ -64,11 +67,11 @@ func writeAccess(dir string, a access) error {
 	if err != nil {
 		return err
 	}
-	return private.WriteFile(filepath.Join(dir, accessFile), data)
+	return private.WriteFile(AccessPath(dir), data)
 }
 
 func removeAccess(dir string) error {
-	if err := os.Remove(filepath.Join(dir, accessFile)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(AccessPath(dir)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -7,14 +7,15 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// create gives the file an access list that names the current user alone and
-// inherits nothing from the folder. Windows ignores Unix permission bits.
+// create gives the file an access list that inherits nothing from the folder, since Windows
+// ignores Unix permission bits. Unlike root, LocalSystem and the administrators must be
+// on it: a service reads what an administrator wrote, and the other way round.
 func create(path string) (*os.File, error) {
 	user, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
 		return nil, err
 	}
-	descriptor, err := windows.SecurityDescriptorFromString("D:P(A;;FA;;;" + user.User.Sid.String() + ")")
+	descriptor, err := windows.SecurityDescriptorFromString("D:P(A;;FA;;;SY)(A;;FA;;;BA)(A;;FA;;;" + user.User.Sid.String() + ")")
 	if err != nil {
 		return nil, err
 	}

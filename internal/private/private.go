@@ -1,4 +1,4 @@
-// Package private writes files that only the current user can read.
+// Package private writes files that only the current user and the machine's administrators can read.
 package private
 
 import (

@@ -17,6 +17,11 @@ var validToken = regexp.MustCompile(`^[\w.~+/=-]{20,256}$`)
 
 func tokenPath(statePath string) string { return statePath + ".token" }
 
+// PrivateFiles names the files that Serve keeps from other users.
+func PrivateFiles(statePath string) []string {
+	return []string{tokenPath(statePath), contactPath(statePath)}
+}
+
 // loadToken reads the token, or makes one. The file holds nothing else, since
 // Prometheus reads it too. One that exists is never rewritten, so that the
 // permissions given to it for that purpose last.

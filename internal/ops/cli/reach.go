@@ -116,7 +116,7 @@ func (p *program) reach(ctx context.Context, cfg *config.Config, command string,
 	case errors.Is(dialErr, fs.ErrNotExist), held.Command != "" && held.Command != "run":
 		err = fmt.Errorf("%w. It has no admin port, which only run opens, once it has started, and only if admin.listen isn't off", err)
 	case errors.Is(dialErr, fs.ErrPermission):
-		err = fmt.Errorf("%w. Run this command as the same user as the agent", dialErr)
+		err = fmt.Errorf("%w. Run this command as the same user as the agent, or as root or Administrator", dialErr)
 	case dialErr != nil:
 		err = dialErr
 	default:

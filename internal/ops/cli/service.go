@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/ops/admin"
 	"github.com/lakefeed/lakefeed/internal/ops/service"
+	"github.com/lakefeed/lakefeed/queue"
 )
 
 func (p *program) serviceCommand() *cobra.Command {
@@ -59,6 +61,8 @@ func (p *program) serviceInstallCommand(d *service.Definition) *cobra.Command {
 				}
 				return err
 			}
+			// A trial run by hand leaves files that are private to whoever made it.
+			d.Reads, d.Replaces = append(cfg.Files, cfg.Path), append(admin.PrivateFiles(cfg.StatePath), queue.AccessPath(cfg.Queue.Path))
 			if err := d.Install(); err != nil {
 				return err
 			}

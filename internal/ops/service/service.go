@@ -25,6 +25,8 @@ type Definition struct {
 	User string
 	// Password is User's, which only Windows needs.
 	Password string
+	// Reads and Replaces are files that the account needs access to, if they exist. On Windows, Install grants it.
+	Reads, Replaces []string
 	// NoAdminPort means that only a signal reaches the agent.
 	NoAdminPort bool
 }
@@ -75,12 +77,20 @@ func (d Definition) open(program manager.Interface) (manager.Service, error) {
 
 // Install registers the service to start at boot. It doesn't start it now.
 func (d Definition) Install() error {
-	return d.do("install", func(s manager.Service) error {
+	err := d.do("install", func(s manager.Service) error {
 		if _, err := s.Status(); err == nil {
 			return errors.New("it exists already; uninstall it first, or give this one another --name")
 		}
 		return s.Install()
 	})
+	if err != nil {
+		return err
+	}
+	// Only now does a virtual account, NT SERVICE\<name>, exist.
+	if err := d.grant(); err != nil {
+		return fmt.Errorf("service %s is installed, but its account could not be given access to its files. See that it has, and then start it: %w", d.Name, err)
+	}
+	return nil
 }
 
 // Uninstall stops the service and removes it. The agent's files stay.
