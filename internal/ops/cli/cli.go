@@ -121,6 +121,9 @@ func (p *program) root() *cobra.Command {
 			if diagnose {
 				return p.diagnose(cmd.Context())
 			}
+			if len(args) == 0 && p.configPath == "" && config.DefaultFile() == config.DLHFile {
+				return p.configured(p.sync)(cmd, args) // that agent's scheduled task names no command
+			}
 			return p.usage(cmd, args)
 		},
 	}
