@@ -22,6 +22,8 @@ mkdir -p "$out"
 out=$(cd "$out" && pwd)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
+scripts/notices.sh >"$stage/NOTICES.txt"
+papers=(README.md CHANGELOG.md docs config/lakefeed.schema.json "$stage/NOTICES.txt")
 
 build() {
   local flags="-s -w -X github.com/lakefeed/lakefeed/internal/ops/cli.version=$version"
@@ -29,7 +31,7 @@ build() {
     flags+=" -extldflags=-lpthread" # DuckDB's library needs it, and not every MinGW adds it
   fi
   CGO_ENABLED=1 go build -trimpath -ldflags "$flags" -o "$stage/$name/" ./cmd/lakefeed
-  cp -R README.md docs config/lakefeed.schema.json "$stage/$name/"
+  cp -R "${papers[@]}" "$stage/$name/"
 }
 
 archive() {
@@ -46,7 +48,7 @@ deb() {
   local root=$stage/deb program=$stage/$name/lakefeed libraries
   install -D "$program" "$root/usr/bin/lakefeed"
   mkdir -p "$root/DEBIAN" "$root/usr/share/doc/lakefeed" "$root/usr/share/bash-completion/completions" "$stage/debian"
-  cp -R README.md docs config/lakefeed.schema.json "$root/usr/share/doc/lakefeed/"
+  cp -R "${papers[@]}" "$root/usr/share/doc/lakefeed/"
   "$program" completion bash >"$root/usr/share/bash-completion/completions/lakefeed"
   echo "Source: lakefeed" >"$stage/debian/control"
   libraries=$(cd "$stage" && dpkg-shlibdeps -O "$program" 2>/dev/null)
