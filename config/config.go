@@ -167,6 +167,9 @@ type Storage struct {
 	S3Bucket          string
 	S3Region          string
 	S3Endpoint        string
+	S3PathStyle       bool
+	S3Encryption      string
+	S3KMSKeyID        string
 	S3AccessKeyID     string
 	S3SecretAccessKey Secret
 

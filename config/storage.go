@@ -29,6 +29,7 @@ func (st Storage) check(s value) {
 		st.checkOneLake(s)
 	case StorageS3:
 		s.get("s3_bucket").required("Add the name of the bucket.")
+		s.get("s3_kms_key_id").failIf(st.S3KMSKeyID != "" && !strings.HasPrefix(st.S3Encryption, "aws:kms"), "needs an encryption that uses KMS", "Add s3_encryption: aws:kms.")
 		id := s.getSecret("s3_access_key_id")
 		id.failIf(id.isSet() != s.getSecret("s3_secret_access_key").isSet(),
 			"and s3_secret_access_key go together, and one is missing", "Set both, or neither to use credentials_command or AWS's default credentials.")

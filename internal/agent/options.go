@@ -59,7 +59,8 @@ func storeOptions(cfg *config.Config) storage.Options {
 			SASToken: s.AzureSASToken.Reveal(), AccountKey: s.AzureAccountKey.Reveal(),
 		},
 		S3: storage.S3Options{
-			Bucket: s.S3Bucket, Region: s.S3Region, Endpoint: s.S3Endpoint,
+			Bucket: s.S3Bucket, Region: s.S3Region, Endpoint: s.S3Endpoint, BucketInHost: !s.S3PathStyle,
+			Encryption: s.S3Encryption, KMSKeyID: s.S3KMSKeyID,
 			AccessKeyID: s.S3AccessKeyID, SecretAccessKey: s.S3SecretAccessKey.Reveal(),
 		},
 		CredentialsCommand: s.CredentialsCommand,

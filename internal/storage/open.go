@@ -52,10 +52,13 @@ type AzureOptions struct {
 type S3Options struct {
 	Bucket string
 	Region string
-	// Endpoint names a store other than Amazon's, which is addressed by path.
-	Endpoint        string
-	AccessKeyID     string
-	SecretAccessKey string
+	// Endpoint names a store other than Amazon's, which is addressed by path unless BucketInHost.
+	Endpoint     string
+	BucketInHost bool
+	// Encryption and KMSKeyID, if set, are sent with each write.
+	Encryption, KMSKeyID string
+	AccessKeyID          string
+	SecretAccessKey      string
 
 	sessionToken string // only a command prints one
 }
@@ -89,7 +92,10 @@ func Open(_ context.Context, o Options) (Store, error) {
 		if o.S3.Bucket == "" {
 			return nil, errors.New("storage_type s3 needs s3_bucket")
 		}
-		client := newHTTPClient()
+		client, err := newS3Client()
+		if err != nil {
+			return nil, err
+		}
 		connect := func(ctx context.Context, o Options) (service, error) { return connectS3(ctx, o.S3, client) }
 		return &cloud{"s3://" + o.S3.Bucket, newSession(o, connect), defaultLimits}, nil
 	default:

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -24,8 +26,27 @@ import (
 )
 
 type s3Bucket struct {
-	client *s3.Client
-	bucket *string
+	client     *s3.Client
+	bucket     *string
+	encryption types.ServerSideEncryption
+	kmsKey     *string
+}
+
+// newS3Client also trusts the authorities in AWS_CA_BUNDLE, as other programs for AWS do.
+func newS3Client() (*http.Client, error) {
+	client, path := newHTTPClient(), os.Getenv("AWS_CA_BUNDLE")
+	if path == "" {
+		return client, nil
+	}
+	bundle, readErr := os.ReadFile(path)
+	roots, err := x509.SystemCertPool()
+	if err = cmp.Or(readErr, err); err != nil {
+		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s; correct the variable, or unset it", err.Error())
+	} else if !roots.AppendCertsFromPEM(bundle) {
+		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s has no PEM certificate; correct the variable, or unset it", path)
+	}
+	client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
+	return client, nil
 }
 
 func connectS3(ctx context.Context, o S3Options, client *http.Client) (service, error) {
@@ -41,9 +62,13 @@ func connectS3(ctx context.Context, o S3Options, client *http.Client) (service, 
 		}
 		provider, region = chain.Credentials, chain.Region
 	}
-	return s3Bucket{bucket: &o.Bucket, client: s3.New(s3.Options{
+	var endpoints s3.EndpointResolverOptions
+	if o.Endpoint == "" && strings.EqualFold(os.Getenv("AWS_USE_FIPS_ENDPOINT"), "true") {
+		endpoints.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
+	}
+	return s3Bucket{bucket: &o.Bucket, encryption: types.ServerSideEncryption(o.Encryption), kmsKey: orNil(o.KMSKeyID), client: s3.New(s3.Options{
 		Region: cmp.Or(region, "us-east-1"), Credentials: provider,
-		BaseEndpoint: orNil(o.Endpoint), UsePathStyle: o.Endpoint != "",
+		BaseEndpoint: orNil(o.Endpoint), UsePathStyle: o.Endpoint != "" && !o.BucketInHost, EndpointOptions: endpoints,
 		HTTPClient: client, Retryer: aws.NopRetryer{}, ContinueHeaderThresholdBytes: -1,
 		// Many compatible stores lack the newer checksums. All know Content-MD5.
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
@@ -65,7 +90,9 @@ func s3Checksum(data []byte) *string {
 }
 
 func (b s3Bucket) put(ctx context.Context, name string, data []byte, ifAbsent bool) error {
-	input := &s3.PutObjectInput{Bucket: b.bucket, Key: &name, Body: bytes.NewReader(data), ContentMD5: s3Checksum(data)}
+	input := &s3.PutObjectInput{
+		Bucket: b.bucket, Key: &name, Body: bytes.NewReader(data), ContentMD5: s3Checksum(data), ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
+	}
 	if ifAbsent {
 		input.IfNoneMatch = new("*")
 	}
@@ -131,7 +158,9 @@ func (b s3Bucket) delete(ctx context.Context, name string) error {
 }
 
 func (b s3Bucket) beginParts(ctx context.Context, name string) (string, error) {
-	reply, err := b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: b.bucket, Key: &name})
+	reply, err := b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
+		Bucket: b.bucket, Key: &name, ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
+	})
 	if err != nil {
 		return "", s3Error(err)
 	}
