@@ -124,6 +124,8 @@ func TestStatements(t *testing.T) {
 	}
 	stock := r.table("Stock", Selection{})
 	must(r.source.ProvesDrop(t.Context(), "dbo", stock.Identity))
+	must(stock.HasRows(t.Context(), stock.Schema.Columns[:1], []string{"a"}))
+	must(r.source.Seek(t.Context(), stock.Schema.Columns[0], "a"))
 	must(stock.Collation(stock.Schema.Columns[0]).Classes(t.Context(), []string{"a", "A"}))
 	r.Exec("CREATE TABLE Words (Word nvarchar(9) PRIMARY KEY); INSERT Words VALUES (NCHAR(65533))")
 	r.load("Words", Selection{})

@@ -143,7 +143,7 @@ func assemble(ctx context.Context, cfg *config.Config, opts Options, replicates 
 	}
 	tables := roster.New(roster.Options{})
 	a.Commands = &control.Commands{
-		Roster: tables, Group: cluster.Alone{}, Connect: a.connect, OpenQueue: a.openQueue, Outsider: refuseOutsider(cfg, opts), Log: a.log,
+		Roster: tables, Group: cluster.Alone{}, Connect: a.connect, OpenQueue: a.openQueue, Borrow: a.borrow, Outsider: refuseOutsider(cfg, opts), Log: a.log,
 		Board:       board.New(board.Options{Roster: tables, Replicates: replicates, Pass: opts.Once, Narrowed: len(opts.Tables) > 0, Log: a.log}),
 		QueryMemory: min(max(MemoryBudget(cfg)/4, minQueryMemory), maxQueryMemory),
 	}

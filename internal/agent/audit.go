@@ -49,6 +49,13 @@ func (c commits) Recover(ctx context.Context, newest int64) error {
 	return c.trail.Recover(ctx, c.notes, newest)
 }
 
+func (c commits) Settle(ctx context.Context) error {
+	if c.trail == nil {
+		return nil
+	}
+	return c.trail.Flush(ctx)
+}
+
 func (a *Agent) flushAudit(ctx context.Context) {
 	if a.trail == nil {
 		return

@@ -27,6 +27,8 @@ type member struct {
 	conn interface{ Close() }
 	// offering keeps an older list of tables from reaching the group last.
 	offering sync.Mutex
+	// borrowed counts, under offering, the commands that need a table which the source lacks.
+	borrowed map[change.Table]int
 }
 
 // refuseOutsider keeps a process that is no member from acting on a group's tables.
@@ -87,7 +89,30 @@ func (a *Agent) offerTables() {
 	}
 	a.member.offering.Lock()
 	defer a.member.offering.Unlock()
-	a.member.Offer(roster.Names(slices.DeleteFunc(a.Roster.All(), func(t *roster.Table) bool { return t.Snapshot().Source == nil })))
+	a.member.Offer(roster.Names(slices.DeleteFunc(a.Roster.All(), func(t *roster.Table) bool {
+		return t.Snapshot().Source == nil && a.member.borrowed[t.Name()] == 0
+	})))
+}
+
+// borrow offers a table that the source lacks until giveBack, and waits some time for it to get an owner.
+func (a *Agent) borrow(ctx context.Context, name change.Table) (giveBack func()) {
+	count := func(n int) {
+		a.member.offering.Lock()
+		if a.member.borrowed == nil {
+			a.member.borrowed = map[change.Table]int{}
+		}
+		a.member.borrowed[name] += n
+		a.member.offering.Unlock()
+		a.offerTables()
+	}
+	count(1)
+	lease := a.config().Queue.Cluster.Lease
+	for until := time.Now().Add(2 * lease); ctx.Err() == nil && time.Now().Before(until); time.Sleep(lease / 100) {
+		if _, owned := a.member.Owner(name); owned {
+			break
+		}
+	}
+	return func() { count(-1) }
 }
 
 // followGroup interrupts the tables that were won or lost, until ctx ends. Orders and

@@ -24,6 +24,8 @@ import (
 // maxAsked is how many tables one request names. So many of the longest names fit a message.
 const maxAsked = 200
 
+var errUnowned = errors.New("no member of the group owns it now")
+
 // Group is the agents that share the tables.
 type Group interface {
 	// Self is "" for an agent that is alone.
@@ -50,6 +52,8 @@ type Commands struct {
 	QueryMemory int64
 	// Connect reads the source's catalogs, and OpenQueue opens the queue, unless that is done.
 	Connect, OpenQueue func(context.Context) error
+	// Borrow has the group find an owner, until giveBack, for a table that the source lacks.
+	Borrow func(context.Context, change.Table) (giveBack func())
 	// Outsider is set in a process that may not act on its config's tables, since a group has them.
 	Outsider error
 	Log      zerolog.Logger
@@ -101,7 +105,7 @@ func (c *Commands) spread(ctx context.Context, tables []*roster.Table, req reque
 		})
 	}
 	if len(unowned) > 0 {
-		take(unanswered(unowned, errors.New("no member of the group owns it now")))
+		take(unanswered(unowned, errUnowned))
 	}
 	asking.Wait()
 	order := map[report.Name]int{}

@@ -19,6 +19,7 @@ type Targets interface {
 	// Open asks collation how the source compares a text column of the key.
 	Open(ctx context.Context, folder storage.Store, collation func(change.Column) change.Collation) (target.Target, error)
 	OpenVersion(ctx context.Context, folder storage.Store, version int64) (target.Version, error)
+	ForgetIndexes(folder storage.Store) error
 }
 
 // Queue holds changes between the source and the actors.
@@ -51,6 +52,8 @@ type Commits interface {
 	Commit(ctx context.Context, entry *change.Commit, receipt change.Receipt, ack func()) error
 	// Recover tells the observers of commits which version is the newest, since one in doubt may have landed.
 	Recover(ctx context.Context, newest int64) error
+	// Settle returns once they need no entry of the log any more.
+	Settle(context.Context) error
 }
 
 // State is the state file, which only saves work.

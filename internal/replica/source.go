@@ -48,6 +48,10 @@ type Catalog interface {
 	Definition(context.Context) (change.Definition, error)
 	// HasValues reports whether any row has a value in one of these columns.
 	HasValues(ctx context.Context, columnIDs []int32) (bool, error)
+	// HasRows reports whether a row has, in each of a target's columns, the value that a person typed for it.
+	HasRows(ctx context.Context, stored []change.Column, texts []string) (bool, error)
+	// Seek returns a person's text as a target's column holds that value.
+	Seek(ctx context.Context, stored change.Column, text string) (change.Sought, error)
 	// CheckKey fails if a declared key is not unique.
 	CheckKey(context.Context) error
 	// Collation returns that of a key column, or nil if its Fold joins all that the server does.
@@ -103,6 +107,8 @@ type Listing struct {
 type Database interface {
 	// ProvesDrop reports whether a table that the login doesn't see is certainly gone.
 	ProvesDrop(ctx context.Context, schema string, was change.Identity) (bool, error)
+	// Seek is that of a Catalog, for a table that is gone.
+	Seek(ctx context.Context, stored change.Column, text string) (change.Sought, error)
 }
 
 // SimilarTo returns the schema.table that a name is most likely a slip for, or "".

@@ -16,13 +16,7 @@ import (
 // stream merges the source's changes until something ends that, or in a pass
 // until the table has reached where the source stood.
 func (r *Replica) stream(ctx context.Context) (report.State, error) {
-	if err := r.readyToStream(ctx); err != nil {
-		return "", inStorage(err)
-	}
-	if err := r.checkDDL(ctx); err != nil {
-		return "", err
-	}
-	if err := r.passScheduledLoad(ctx); err != nil {
+	if err := r.beginStream(ctx); err != nil {
 		return "", err
 	}
 	if r.plan.Compares {
@@ -34,22 +28,38 @@ func (r *Replica) stream(ctx context.Context) (report.State, error) {
 			defer time.AfterFunc(time.Until(due), func() { r.interruptWith(func(*inputs) {}) }).Stop()
 		}
 	}
-	head, from := r.target.Head(), r.actor.Pointer().Advanced
-	// The chain starts at the log's position, which is all that a later process may know.
-	p := newPublisher(r, chain.NewWriter(head.Origin.Epoch, head.Schema, head.Position), from)
-	goal, err := r.opts.Until.Goal(ctx, r.name, r.plan.source, from)
+	goal, err := r.opts.Until.Goal(ctx, r.name, r.plan.source, r.actor.Pointer().Advanced)
+	if err == nil {
+		err = r.streamTo(ctx, goal, r.merge)
+	}
 	if err != nil {
 		return "", err
 	}
+	return r.endPass(ctx)
+}
+
+// streamTo publishes changes up to a goal, and has run commit them.
+func (r *Replica) streamTo(ctx context.Context, goal change.Position, run func(context.Context, <-chan struct{}) error) error {
+	head, from := r.target.Head(), r.actor.Pointer().Advanced
+	// The chain starts at the log's position, which is all that a later process may know.
+	p := newPublisher(r, chain.NewWriter(head.Origin.Epoch, head.Schema, head.Position), from)
 	p.stopAt(goal)
 	p.start(ctx, change.Cursor{Position: from, Witness: head.Witness, Rows: r.sourceRows, Altered: r.altered})
-	if err := p.outcome(inStorage(r.merge(ctx, p.done))); err != nil {
-		if r.target.Head().Origin.Epoch != head.Origin.Epoch {
-			return "", merge.ErrMoved
-		}
-		return "", gapIfJoined(err)
+	err := p.outcome(inStorage(run(ctx, p.done)))
+	if err != nil && r.target.Head().Origin.Epoch != head.Origin.Epoch {
+		return merge.ErrMoved
 	}
-	return r.endPass(ctx)
+	return gapIfJoined(err)
+}
+
+func (r *Replica) beginStream(ctx context.Context) error {
+	if err := r.readyToStream(ctx); err != nil {
+		return inStorage(err)
+	}
+	if err := r.checkDDL(ctx); err != nil {
+		return err
+	}
+	return r.passScheduledLoad(ctx)
 }
 
 func (r *Replica) readyToStream(ctx context.Context) error {

@@ -126,7 +126,7 @@ func (l local) Delete(ctx context.Context, name string) error {
 	if _, err = l.statFile(p); err == nil {
 		err = whenFree(func() error { return l.files.Remove(p) })
 	}
-	if inUse(err) {
+	if inUse(err) && !isPurging(ctx) {
 		return fmt.Errorf("%w: %w", ErrInUse, err)
 	}
 	// A missing name is synced too: an earlier try may have removed it, and crashed.
@@ -177,7 +177,9 @@ func (l local) walk(ctx context.Context, folder, start string, visit func(Object
 		case info.IsDir():
 			err = l.walk(ctx, name+"/", "", visit)
 		case strings.HasPrefix(base, tempPrefix):
-			if time.Since(info.ModTime()) > tempLifetime {
+			if isPurging(ctx) {
+				err = l.removeTemp(l.URI(name))
+			} else if time.Since(info.ModTime()) > tempLifetime {
 				_ = l.files.Remove(l.URI(name))
 			}
 		case info.Mode().IsRegular():

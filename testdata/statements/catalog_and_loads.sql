@@ -26,6 +26,9 @@ FROM [dbo].[Stock] AS t
 WHERE t.[Sku] = CAST(@p1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(12)) AND t.[Day] > CAST(@p2 AS date)
 GO
 
+SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128))
+GO
+
 SELECT CAST(SERVERPROPERTY('ServerName') AS nvarchar(128)), DB_NAME()
 GO
 
@@ -84,6 +87,9 @@ GO
 
 SELECT TOP (0) t.[Id], CAST(t.[Note] AS nvarchar(40)), t.[Total]
 FROM [dbo].[Orders] AS t
+GO
+
+SELECT TOP (1) 1 FROM [dbo].[Stock] WHERE [Sku] = CAST(@p1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(8000))
 GO
 
 SELECT TOP (1) 1 FROM [dbo].[Totals] GROUP BY [Id] HAVING COUNT_BIG(*) > 1

@@ -184,6 +184,14 @@ func (c *Cache) Unload(table string) {
 	}
 }
 
+// Delete frees the memory of a table's indexes, and deletes their files.
+func (c *Cache) Delete(table string) error {
+	if c.Unload(table); c.dir == "" {
+		return nil
+	}
+	return os.RemoveAll(filepath.Join(c.dir, table))
+}
+
 // Prune deletes a table's cache files that a crash left behind.
 func (c *Cache) Prune(table string, needed map[Name]bool) {
 	if c.dir == "" {

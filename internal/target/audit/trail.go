@@ -21,12 +21,15 @@ const (
 	maxDeletes = 16
 )
 
-// Trail gathers rows from any goroutine. Flush and Close belong to one.
+// Trail gathers rows, and writes them. Any goroutine may call it until Close.
 type Trail struct {
 	open    func(context.Context) (*keyed.Table, error)
 	options merge.Options
-	table   *keyed.Table
-	actor   *merge.Actor
+
+	// flushing guards the next two.
+	flushing sync.Mutex
+	table    *keyed.Table
+	actor    *merge.Actor
 
 	mu      sync.Mutex
 	waiting map[key]*Note
@@ -54,6 +57,8 @@ func (t *Trail) Add(n *Note) {
 
 // Flush commits the rows that wait, and does the trail's upkeep.
 func (t *Trail) Flush(ctx context.Context) error {
+	t.flushing.Lock()
+	defer t.flushing.Unlock()
 	t.mu.Lock()
 	notes := maps.Clone(t.waiting)
 	t.mu.Unlock()

@@ -1,11 +1,20 @@
 package e2e
 
 import (
-	"bytes"
+	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+
+	"github.com/rs/zerolog"
+
+	"github.com/lakefeed/lakefeed/config"
+	"github.com/lakefeed/lakefeed/internal/agent"
+	"github.com/lakefeed/lakefeed/internal/storage"
+	"github.com/lakefeed/lakefeed/internal/testing/bytesearch"
+	"github.com/lakefeed/lakefeed/internal/testing/testrig"
 
 	"github.com/lakefeed/lakefeed/internal/testing/sqlsim/sqltest"
 )
@@ -15,14 +24,9 @@ func init() {
 	maps.Copy(scriptCommands, map[string]func(script, []string){
 		// server swaps the source for another server with a database of the same name, and back.
 		"server": func(s script, _ []string) { s.swapServer() },
-		// holding DIR TEXT prints the files under a folder that have a text among their bytes.
+		// holding DIR TEXT prints the files under a folder, and the objects of a cloud store, that have a text, compressed or not.
 		"holding": func(s script, args []string) {
-			out := s.ts.Stdout()
-			s.walk(args[0], func(file string) {
-				if data, _ := os.ReadFile(file); bytes.Contains(data, []byte(args[1])) {
-					_, _ = out.Write([]byte(file + "\n"))
-				}
-			})
+			_, _ = io.WriteString(s.ts.Stdout(), s.holding(s.ts.MkAbs(args[0]), args[1]))
 		},
 		// remove PATTERN deletes the first file that matches.
 		"remove": func(s script, args []string) {
@@ -35,13 +39,36 @@ func init() {
 	})
 }
 
-func (s script) walk(dir string, visit func(file string)) {
-	s.ts.Check(filepath.WalkDir(s.ts.MkAbs(dir), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			visit(path)
+// holding also names a file that can't be decompressed, unless it has gone meanwhile.
+func (w *world) holding(dir, text string) (names string) {
+	search := func(name string, data []byte, err error) error {
+		if found, unreadable := bytesearch.Holds(data, text); found || unreadable != nil {
+			names += filepath.ToSlash(name) + "\n"
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 		return err
+	}
+	testrig.Check(w.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		return search(path, data, err)
 	}))
+	if w.proxy == nil {
+		return names
+	}
+	cfg, err := config.Load(filepath.Join(w.dir, "lakefeed.yaml"))
+	testrig.Check(w.t, err)
+	store, err := agent.OpenStore(w.t.Context(), cfg, zerolog.Nop())
+	testrig.Check(w.t, err)
+	testrig.Check(w.t, store.List(w.t.Context(), "", func(o storage.Object) error {
+		data, err := store.Get(w.t.Context(), o.Name)
+		return search(o.Name, data, err)
+	}))
+	return names
 }
 
 func (w *world) swapServer() {

@@ -129,6 +129,7 @@ func (c commits) Commit(ctx context.Context, entry *change.Commit, receipt chang
 }
 
 func (commits) Recover(context.Context, int64) error { return nil }
+func (commits) Settle(context.Context) error         { return nil }
 
 func (a *Agent) notify(n report.Notice) {
 	a.mu.Lock()

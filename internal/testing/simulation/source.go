@@ -89,6 +89,29 @@ func (s source) HasValues(ctx context.Context, ids []int32) (bool, error) {
 	})
 }
 
+func (s source) HasRows(ctx context.Context, stored []change.Column, texts []string) (bool, error) {
+	return ask(ctx, s, "rows", func() (bool, error) {
+		return slices.ContainsFunc(s.server.moments[s.server.newest()].rows[:], func(r row) bool {
+			for i, c := range stored {
+				if strconv.Itoa(int(r[c.ID])) != texts[i] {
+					return false
+				}
+			}
+			return true
+		}), nil
+	})
+}
+
+func (source) Seek(_ context.Context, stored change.Column, text string) (sought change.Sought, err error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if sought.Forms.HeldAsBytes = stored.Type.HeldAsBytes(); sought.Forms.HeldAsBytes {
+		sought.Forms.AppendString(text)
+	} else {
+		sought.Forms.AppendInt(n)
+	}
+	return sought, err
+}
+
 func (source) CheckKey(context.Context) error           { return nil }
 func (source) Collation(change.Column) change.Collation { return nil }
 

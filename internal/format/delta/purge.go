@@ -1,0 +1,41 @@
+package delta
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/lakefeed/lakefeed/internal/storage"
+)
+
+// Purge deletes all that the folder has of earlier versions and of unfinished work, however young.
+// Nobody may be writing to it. The version stays readable throughout, and a second call finishes a first.
+func (s *Snapshot) Purge(ctx context.Context) error {
+	none := Retention{Now: time.Now().AddDate(100, 0, 0)} // on any store's clock
+	if _, err := s.WriteCheckpoint(ctx, none); err != nil {
+		return err
+	}
+	refs, err := s.references(ctx, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	unused, err := refs.unused(ctx, s.store, none.Now)
+	if err == nil {
+		err = refs.catchUp(ctx, s.Clone())
+	}
+	if err == nil {
+		err = new(storage.Swept).Delete(ctx, s.store, unused, refs.needs)
+	}
+	if err == nil {
+		_, err = s.CleanLog(ctx, none)
+	}
+	if err != nil {
+		return err
+	}
+	l, err := listAll(ctx, s.store)
+	if err == nil && l.oldest < s.version {
+		err = fmt.Errorf("the log can't start at version %d, since its checkpoint is damaged or another writer made it", s.version)
+	}
+	return err
+}

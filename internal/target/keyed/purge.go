@@ -1,0 +1,51 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/format/datafile"
+	"github.com/lakefeed/lakefeed/internal/storage"
+	"github.com/lakefeed/lakefeed/internal/target/iceberg"
+)
+
+// Purge leaves the folder only the live rows of the newest version, which it returns. That version
+// must be ours, forced upkeep must have rewritten the files with deleted rows, and nothing may be staged.
+func (t *Table) Purge(ctx context.Context) (oldest int64, err error) {
+	if t.trailing.Foreign > 0 || slices.ContainsFunc(t.oldestFirst(), func(f *file) bool { return f.deletedRows() > 0 }) {
+		return 0, errors.New("another writer is at work on the table; stop it, and try again")
+	}
+	if t.mirror != nil {
+		version := t.icebergVersion()
+		if err := t.withPublisher(ctx, func(p *iceberg.Publisher) error { return p.Purge(ctx, version) }); err != nil {
+			return 0, err
+		}
+	}
+	t.staging.unparkAll()
+	return t.snapshot.Version(), t.snapshot.Purge(ctx)
+}
+
+// ForgetIndexes deletes what the index cache has of the table in a folder.
+func (s *Shared) ForgetIndexes(folder storage.Store) error {
+	return s.indexes.Delete(cacheNameOf(folder))
+}
+
+func cacheNameOf(folder storage.Store) string { return shortHash(folder.URI("")) }
+
+// ScanStored visits some columns of the live rows, in no fixed order. It reuses the batch.
+func (t *Table) ScanStored(ctx context.Context, columns []change.Column, visit func(*change.Batch) error) error {
+	for _, f := range t.oldestFirst() {
+		if err := f.loadDeleted(ctx, t.store); err != nil {
+			return err
+		}
+		err := t.read(ctx, f.add, columns, func(r *datafile.Reader) error {
+			return r.Scan(withoutRows(change.Schema{Columns: columns}, f.deleted, 0, visit))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
