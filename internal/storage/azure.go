@@ -184,6 +184,9 @@ func (a azure) page(ctx context.Context, prefix, marker string) ([]Object, strin
 
 func (a azure) delete(ctx context.Context, name string) error {
 	_, err := a.container.NewBlobClient(name).Delete(ctx, nil)
+	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok && reply.StatusCode == http.StatusOK {
+		return nil // OneLake's reply, where the SDK expects 202
+	}
 	return azureError(err)
 }
 

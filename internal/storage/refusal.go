@@ -45,9 +45,9 @@ func (r *refusal) Error() string {
 // a missing object, and a lease for a taken name.
 func (r *refusal) Is(target error) bool {
 	switch r.code {
-	case "BlobNotFound", "NoSuchKey":
+	case "BlobNotFound", "PathNotFound", "NoSuchKey":
 		return target == fs.ErrNotExist
-	case "BlobAlreadyExists", "ConditionNotMet", "PreconditionFailed":
+	case "BlobAlreadyExists", "PathAlreadyExists", "ConditionNotMet", "PreconditionFailed":
 		return target == fs.ErrExist
 	}
 	return false
