@@ -24,17 +24,7 @@ const (
 // Replace publishes a load, and the changes that Run kept meanwhile, in one
 // commit. The caller keeps the loaded pieces if it fails.
 func (a *Actor) Replace(ctx context.Context, origin change.Origin, loaded []change.Piece, consent change.Consent) error {
-	if a.buffer.torn {
-		return ErrBroken
-	}
-	reached := a.progressNow().reached
-	if reached.Before(a.reader.Position()) { // a window whose publisher never heard that it was stored
-		reached = a.reader.Position()
-	}
-	return a.commit(ctx, change.Plan{
-		Operation: change.Replace, Origin: origin, Schema: a.schema, Position: reached,
-		Loaded: loaded, Changes: a.buffer.whole.pieces, DropHistory: consent.DropHistory,
-	})
+	return a.commitWithKept(ctx, change.Plan{Operation: change.Replace, Origin: origin, Schema: a.schema, Loaded: loaded, DropHistory: consent.DropHistory})
 }
 
 // Migrate changes the schema of a table that is ready to Stream, and no row.
@@ -42,12 +32,26 @@ func (a *Actor) Migrate(ctx context.Context, schema change.Schema) error {
 	return a.commit(ctx, change.Plan{Operation: change.Migrate, Schema: schema, Position: a.Pointer().Advanced})
 }
 
-// Reshape puts the table's own rows, rewritten in a new schema, in place of the old
-// ones. The actor must be ready to Stream. The caller keeps the pieces if it fails.
-func (a *Actor) Reshape(ctx context.Context, schema change.Schema, rewritten []change.Piece) error {
-	return a.commit(ctx, change.Plan{
-		Operation: change.Reshape, Origin: a.opts.Target.Head().Origin, Schema: schema, Position: a.Pointer().Advanced, Loaded: rewritten,
-	})
+// Reshape puts the table's own rows, rewritten, in place of the old ones. After Stream that
+// is at the table's position. After Load, in the table's epoch and the new schema, the changes
+// that Run kept meanwhile are laid over them. The caller keeps the pieces if it fails.
+func (a *Actor) Reshape(ctx context.Context, rewritten *change.Rewritten) error {
+	plan := change.Plan{Operation: change.Reshape, Rewritten: rewritten, Position: a.Pointer().Advanced}
+	if a.loading {
+		return a.commitWithKept(ctx, plan)
+	}
+	return a.commit(ctx, plan)
+}
+
+func (a *Actor) commitWithKept(ctx context.Context, plan change.Plan) error {
+	if a.buffer.torn {
+		return ErrBroken
+	}
+	plan.Position, plan.Changes = a.progressNow().reached, a.buffer.whole.pieces
+	if plan.Position.Before(a.reader.Position()) { // a window whose publisher never heard that it was stored
+		plan.Position = a.reader.Position()
+	}
+	return a.commit(ctx, plan)
 }
 
 // commit writes a plan. After a conflict with a commit that left the rows alone,
@@ -149,6 +153,12 @@ func moved(base, head change.Head, op change.Operation) bool {
 }
 
 func rows(plan change.Plan, entry *change.Commit) (n int64) {
+	if plan.Operation == change.Replace && plan.Origin.Digest != "" { // a scheduled load writes only the rows that differ
+		for _, piece := range plan.Loaded {
+			n += piece.Rows
+		}
+		return n
+	}
 	if plan.Operation == change.Replace || plan.Operation == change.Replay {
 		return entry.Counts.Added
 	}

@@ -97,14 +97,19 @@ func (b *Batch) AppendRow(from *Batch, row int) {
 		b.Stamps = append(b.Stamps, from.Stamps[row])
 	}
 	for i := range b.Columns {
-		switch v, source := &b.Columns[i], &from.Columns[i]; {
-		case source.Nulls[row]:
-			v.AppendNull()
-		case v.HeldAsBytes:
-			v.AppendBytes(source.BytesAt(row))
-		default:
-			v.AppendInt(source.Ints[row])
-		}
+		b.Columns[i].AppendFrom(&from.Columns[i], row)
+	}
+}
+
+// AppendFrom copies one value of another vector of the same type.
+func (v *Vector) AppendFrom(source *Vector, row int) {
+	switch {
+	case source.Nulls[row]:
+		v.AppendNull()
+	case v.HeldAsBytes:
+		v.AppendBytes(source.BytesAt(row))
+	default:
+		v.AppendInt(source.Ints[row])
 	}
 }
 

@@ -88,7 +88,7 @@ const (
 	Repair Operation = "repair"
 	// Replay is a Replace, within the epoch, with an old version and the windows since.
 	Replay Operation = "replay"
-	// Reshape is a Replace, within the epoch, with the table's own rows in a new schema.
+	// Reshape puts the table's own rows, in a new Shape, in place of the old ones. The epoch stays.
 	Reshape Operation = "reshape"
 	// Migrate changes the schema, and no row or position. Columns keep their
 	// names and types, and added ones are NULL in the old rows.
@@ -108,6 +108,8 @@ type Plan struct {
 	Witness  Witness
 	// Loaded is for Replace.
 	Loaded []Piece
+	// Rewritten is for Reshape.
+	Rewritten *Rewritten
 	// Changes apply in order: each removes every earlier row with one of its
 	// keys, be it in the table, in Loaded or in an earlier piece.
 	Changes []Piece

@@ -15,45 +15,27 @@ func (r *Replica) reshape(ctx context.Context) (report.State, error) {
 		return "", err
 	}
 	defer r.opts.Limits.loading.Release(1)
-	head, schema := r.target.Head(), r.plan.Schema
+	head := r.target.Head()
 	r.meter.LoadBegan(head.Rows, 0)
 	defer r.meter.LoadEnded()
-	writer := r.target.NewLoad(ctx, schema)
-	defer writer.Abort()
 	count, end := r.meter.LoadRange()
 	defer end()
-	err := r.target.Scan(ctx, func(old *change.Batch) error {
-		count(old.Len())
-		return writer.Write(reshaped(old, head.Schema, schema))
-	})
-	if err != nil {
-		return "", fmt.Errorf("rewrite the target: %w", inStorage(err))
+	shape := change.ShapeOf(head)
+	shape.Schema, shape.Values, shape.Progress = r.plan.Schema, map[string]change.Values{}, count
+	for i, column := range head.Schema.Columns {
+		if shape.Schema.Columns[i].Dropped != column.Dropped {
+			shape.Values[column.Name] = change.Values{}
+		}
 	}
-	r.meter.RangesRead()
-	pieces, err := writer.Finish()
-	if err == nil {
-		err = r.actor.Reshape(ctx, schema, pieces)
+	done, err := r.target.Rewrite(ctx, shape)
+	if r.meter.RangesRead(); err == nil {
+		if err = r.actor.Reshape(ctx, done); err != nil {
+			r.target.Release(done.Pieces) // the commit may yet land, and name them
+		}
 	}
 	if err != nil {
-		r.target.Release(pieces) // the commit may yet land, and name them
 		return "", fmt.Errorf("rewrite the target: %w", inStorage(err))
 	}
 	r.reportDrift(ctx, r.plan.Drift)
 	return report.Opening, nil
-}
-
-// reshaped needs a schema that begins with the old one's columns.
-func reshaped(old *change.Batch, was, now change.Schema) *change.Batch {
-	b := change.NewBatch(now)
-	b.Ops = old.Ops
-	for i, column := range now.Columns {
-		if i < len(was.Columns) && column.Dropped == was.Columns[i].Dropped {
-			b.Columns[i] = old.Columns[i]
-			continue
-		}
-		for range old.Len() {
-			b.Columns[i].AppendNull()
-		}
-	}
-	return b
 }

@@ -22,10 +22,14 @@ type Target interface {
 	NewLoad(context.Context, change.Schema) change.LoadWriter
 	// Reclaim stages again the pieces of an earlier load. If one is gone, the error matches fs.ErrNotExist.
 	Reclaim(context.Context, change.Schema, []change.Piece) error
+	// Rewrite stages the table's own rows in a new shape, for the actor's Reshape. It may be called at any time.
+	Rewrite(context.Context, change.Shape) (*change.Rewritten, error)
 	// Scan visits the rows that the source should have.
 	Scan(context.Context, func(*change.Batch) error) error
 	// Versions visits the commits, newest first.
 	Versions(context.Context, func(version int64, op change.Operation, at change.Position) bool) error
+	// Purge deletes all that is stored of earlier versions and unfinished work, and returns the oldest version left.
+	Purge(context.Context) (oldest int64, err error)
 	// Flush returns once every kind of reader sees the newest version.
 	Flush(context.Context) error
 	Close()

@@ -126,9 +126,8 @@ func (w *Writer) writeGroup(b *change.Batch) error {
 // CanCopy reports whether CopyGroup suits a row group, for a writer that has the
 // reader's columns and this codec.
 func CanCopy(r *Reader, group int, codec Codec) bool {
-	meta := r.file.Metadata()
-	g := &meta.RowGroups[group]
-	if meta.CreatedBy != createdBy || len(g.Columns) != len(r.columns) || g.NumRows < minCopyRows && g.TotalCompressedSize < minCopyBytes && !isLong(g) {
+	g := &r.file.Metadata().RowGroups[group]
+	if !r.Own() || len(g.Columns) != len(r.columns) || g.NumRows < minCopyRows && g.TotalCompressedSize < minCopyBytes && !isLong(g) {
 		return false
 	}
 	for i, c := range r.columns {
@@ -141,32 +140,7 @@ func CanCopy(r *Reader, group int, codec Codec) bool {
 
 // CopyGroup adds a row group of another file without decoding it.
 func (w *Writer) CopyGroup(r *Reader, group int) error {
-	if err := w.flush(); err != nil {
-		return err
-	}
-	g := r.file.Metadata().RowGroups[group]
-	shift := w.written - g.FileOffset
-	w.page = slices.Grow(w.page[:0], 4<<20)
-	for at, end := g.FileOffset, g.FileOffset+g.TotalCompressedSize; at < end; {
-		part := w.page[:min(end-at, int64(cap(w.page)))]
-		if n, err := r.at.ReadAt(part, at); n < len(part) {
-			return fmt.Errorf("copy a row group: %w", err)
-		}
-		if err := w.write(part); err != nil {
-			return err
-		}
-		at += int64(len(part))
-	}
-	g.FileOffset, g.Ordinal, g.Columns = g.FileOffset+shift, int16(len(w.groups)), slices.Clone(g.Columns)
-	for i := range g.Columns {
-		chunk := &g.Columns[i].MetaData
-		chunk.DataPageOffset += shift
-		if chunk.DictionaryPageOffset != 0 {
-			chunk.DictionaryPageOffset += shift
-		}
-	}
-	w.groups, w.rows = append(w.groups, g), w.rows+g.NumRows
-	return nil
+	return w.SpliceGroup(r, group, func(int) bool { return true }, nil)
 }
 
 // Close writes the footer and returns the file's size. After it only Stats and

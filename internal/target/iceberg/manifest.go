@@ -116,7 +116,10 @@ func (d *draft) writeManifest(ctx context.Context, content ice.ManifestContent, 
 		}
 	}
 	for _, e := range removed {
-		err = errors.Join(err, w.Delete(e))
+		bare, failed := withoutStatistics(e)
+		if err = errors.Join(err, failed); failed == nil {
+			err = errors.Join(err, w.Delete(bare))
+		}
 		d.removed.count(e.DataFile())
 	}
 	if err = errors.Join(err, w.Close()); err != nil {
@@ -129,6 +132,19 @@ func (d *draft) writeManifest(ctx context.Context, content ice.ManifestContent, 
 	}
 	file, err := w.ToManifestFile(uri, int64(out.Len()))
 	return manifest{file, live}, err
+}
+
+// withoutStatistics keeps a removed data file's bounds, which may be of values that are now hidden, out of a new manifest.
+func withoutStatistics(e ice.ManifestEntry) (ice.ManifestEntry, error) {
+	f := e.DataFile()
+	if f.ContentType() != ice.EntryContentData {
+		return e, nil
+	}
+	bare, err := newFile(f.ContentType(), f.FilePath(), f.Count(), f.FileSizeBytes())
+	if err != nil {
+		return nil, err
+	}
+	return ice.NewManifestEntry(e.Status(), new(e.SnapshotID()), new(e.SequenceNum()), e.FileSequenceNum(), bare.Build()), nil
 }
 
 // writeList also gives the new manifests their sequence numbers, which only the list assigns.

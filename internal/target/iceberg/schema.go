@@ -27,7 +27,7 @@ func typeOf(f delta.Field) (ice.Type, error) {
 }
 
 // evolve makes the current schema that of the Delta table. A column keeps its id
-// for as long as it keeps its name and type.
+// for as long as it keeps its name, and its type or a wider one.
 //
 // The Parquet files have no field ids, so readers go by the name mapping, of which
 // a table has only one. When a name passes to a new id, earlier snapshots would
@@ -40,7 +40,8 @@ func (m *metadata) evolve(columns delta.Schema) error {
 			return err
 		}
 		if old != nil {
-			if f, found := fieldNamed(old, c.Name); found && f.Type.Equals(t) {
+			if f, found := fieldNamed(old, c.Name); found && promotes(f.Type, t) {
+				f.Type = t
 				fields[i] = f
 				continue
 			}
@@ -60,6 +61,21 @@ func (m *metadata) evolve(columns delta.Schema) error {
 	}
 	m.Schemas, m.SchemaID = append(m.Schemas, next), next.ID
 	return nil
+}
+
+// promotes reports whether Iceberg lets a column of one type be read as another.
+func promotes(from, to ice.Type) bool {
+	switch from := from.(type) {
+	case ice.Int32Type:
+		return to.Equals(from) || to.Equals(ice.PrimitiveTypes.Int64)
+	case ice.Float32Type:
+		return to.Equals(from) || to.Equals(ice.PrimitiveTypes.Float64)
+	case ice.DecimalType:
+		wider, ok := to.(ice.DecimalType)
+		return ok && wider.Scale() == from.Scale() && wider.Precision() >= from.Precision()
+	default:
+		return to.Equals(from)
+	}
 }
 
 // fieldNamed takes the name as it is, where the library would take a dot for nesting.

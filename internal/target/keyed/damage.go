@@ -22,9 +22,14 @@ type contents struct {
 }
 
 type storedFile struct {
-	path   string
-	size   int64
-	vector *delta.DeletionVector
+	path                 string
+	size, modified, rows int64
+	vector               *delta.DeletionVector
+}
+
+// file returns one that shares nothing with the owner's.
+func (f storedFile) file() *file {
+	return &file{add: delta.Add{Path: f.path, Size: f.size, ModificationTime: f.modified, DeletionVector: f.vector}, rows: f.rows}
 }
 
 // CheckFiles fails with fs.ErrNotExist if a data file or a deletion vector is gone, or
@@ -38,7 +43,7 @@ func (t *Table) CheckFiles(ctx context.Context, limit int) error {
 	for i := range min(limit, len(files)) {
 		f := files[(first+i)%len(files)]
 		group.Go(func() error {
-			if err := t.checkStored(ctx, delta.Add{Path: f.path, Size: f.size}); err != nil || f.vector == nil {
+			if err := t.checkStored(ctx, f.file().add); err != nil || f.vector == nil {
 				return err
 			}
 			name, err := f.vector.FileName(t.store)

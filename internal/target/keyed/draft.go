@@ -19,6 +19,8 @@ type draft struct {
 	replaces bool
 	// repairs means that a delete is of one spelling, since the source may have the key in another.
 	repairs bool
+	// recodes means that the commit makes the table compatible.
+	recodes bool
 	pieces  []*piece
 
 	// added are files that are not live yet, and removed are live ones.
@@ -87,6 +89,7 @@ func (t *Table) offer(ctx context.Context, d *draft, dataChange bool) (*change.C
 // carryOutDeletes gives each touched file a deletion vector, or a successor.
 func (t *Table) carryOutDeletes(ctx context.Context, d *draft, vectors *delta.VectorFile) error {
 	var rewrite []*file
+	d.recode()
 	for _, f := range d.touched {
 		if !d.empties(f) && !d.head.Rewrites {
 			vector, err := vectors.Add(d.deleted[f])
@@ -113,6 +116,7 @@ func (t *Table) carryOutDeletes(ctx context.Context, d *draft, vectors *delta.Ve
 // way, since compaction can't finish with a file that every merge replaces.
 func (t *Table) rewrite(ctx context.Context, d *draft, files []*file) ([]*file, error) {
 	out := t.newSink(ctx, d.head.Schema)
+	out.rewrites = d.head.Rewrites
 	for _, large := range []bool{false, true} {
 		for _, f := range files {
 			if (f.liveWeight() >= fullWeight) != large {

@@ -38,6 +38,8 @@ type file struct {
 	birth, version int64
 	// local means that the file is staged on the local disk.
 	local bool
+	// reshaped means that Rewrite made the file.
+	reshaped bool
 	// compacting means that a job has the file.
 	compacting bool
 	// emptied means that the file left the table because a merge deleted its last row.

@@ -48,7 +48,7 @@ func (c *chronicle) Obstacle(next change.Schema) string {
 
 // begin starts a draft with the schema that a plan leads to. After a load the
 // table's files stay, unless they are no history, or the plan has the consent to drop it.
-func (c *chronicle) begin(plan change.Plan) (*draft, error) {
+func (c *chronicle) begin(ctx context.Context, plan change.Plan) (*draft, error) {
 	d := c.newDraft()
 	switch plan.Operation {
 	case change.Replace:
@@ -64,10 +64,12 @@ func (c *chronicle) begin(plan change.Plan) (*draft, error) {
 			d.head.Schema, d.head.History = change.Schema{}, change.History{}
 			d.counts.Removed, d.removed = d.head.Rows, c.oldestFirst()
 		}
-		c.reshape(&d.head, plan.Schema)
+		c.arrange(&d.head, plan.Schema)
 		return d, c.beginEpoch(d, plan)
 	case change.Merge, change.Repair:
 		return d, c.beginMerge(d, c.mode)
+	case change.Reshape:
+		return d, c.planReshape(ctx, d, plan.Rewritten, c.mode)
 	case change.Migrate:
 		if err := errors.Join(c.mode.Check(plan.Schema), c.checkOurs(c.mode), checkMigration(c.Head().Schema, plan.Schema)); err != nil {
 			return nil, err
@@ -75,7 +77,7 @@ func (c *chronicle) begin(plan change.Plan) (*draft, error) {
 		if obstacle := c.Obstacle(plan.Schema); obstacle != "" {
 			return nil, errors.New(obstacle)
 		}
-		c.reshape(&d.head, plan.Schema)
+		c.arrange(&d.head, plan.Schema)
 		c.beginMigration(d)
 		return d, nil
 	default:
@@ -83,9 +85,9 @@ func (c *chronicle) begin(plan change.Plan) (*draft, error) {
 	}
 }
 
-// reshape gives a head the stored schema for a source's. Readers go by names, so
+// arrange gives a head the stored schema for a source's. Readers go by names, so
 // no file has to change when columns are added in the middle.
-func (c *chronicle) reshape(head *change.Head, source change.Schema) {
+func (c *chronicle) arrange(head *change.Head, source change.Schema) {
 	columns, own := slices.Clone(source.Columns), c.mode.Columns()
 	named := map[string]bool{}
 	for _, column := range slices.Concat(columns, own) {
@@ -155,7 +157,7 @@ func (j *Journal) Stage(ctx context.Context, s change.Schema, b *change.Batch) (
 
 // Prepare builds a version that adds the plan's rows.
 func (j *Journal) Prepare(ctx context.Context, plan change.Plan) (*change.Commit, error) {
-	d, err := j.begin(plan)
+	d, err := j.begin(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +168,7 @@ func (j *Journal) Prepare(ctx context.Context, plan change.Plan) (*change.Commit
 	}
 	var live []*file
 	if plan.Operation != change.Replace {
-		live = j.oldestFirst()
+		live = j.staying(d)
 	}
 	if err := j.addFound(ctx, d, j.gather(d, pieces[:len(plan.Loaded)]), s); err != nil {
 		return nil, err

@@ -22,10 +22,14 @@ func (t *Table) Prepare(ctx context.Context, plan change.Plan) (*change.Commit, 
 	d := t.newDraft()
 	var err error
 	switch plan.Operation {
-	case change.Replace, change.Replay, change.Reshape:
+	case change.Replace, change.Replay:
 		err = t.planReplace(ctx, d, plan)
 	case change.Merge, change.Repair:
 		err = t.planMerge(ctx, d, plan)
+	case change.Reshape:
+		if err = t.planReshape(ctx, d, plan.Rewritten, history.None); err == nil {
+			err = t.applyChanges(ctx, d, t.staying(d), plan.Changes)
+		}
 	case change.Migrate:
 		err = t.planMigrate(d, plan)
 	default:
@@ -45,7 +49,7 @@ func (t *Table) seal(ctx context.Context, d *draft, plan change.Plan) (*change.C
 		}
 	}
 	for _, f := range d.added {
-		d.counts.Added += f.rows - d.newlyDeleted(f)
+		d.counts.Added += f.liveRows() - d.newlyDeleted(f)
 	}
 	d.head.Position, d.head.Witness, d.content.Txns = plan.Position, plan.Witness, positionTxns(plan.Position)
 	var holds int64

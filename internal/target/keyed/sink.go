@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -35,6 +36,10 @@ type sink struct {
 	files  []*file
 	// refresh means that no commit will name the files, so they need no index, and need not be in storage.
 	refresh bool
+	// unindexed leaves the indexes to whoever needs them, and rewrites is the profile of the table that gets the files.
+	unindexed, rewrites bool
+	// nextName, if set, is that of the next file.
+	nextName string
 
 	name    string
 	upload  storage.Upload
@@ -45,19 +50,21 @@ type sink struct {
 }
 
 func (t *Table) newSink(ctx context.Context, s change.Schema) *sink {
-	return &sink{t: t, ctx: ctx, schema: s}
+	return &sink{t: t, ctx: ctx, schema: s, rewrites: t.Head().Rewrites}
 }
+
+func partName(id uuid.UUID) string { return "part-" + id.String() + ".parquet" }
 
 func (s *sink) open() (err error) {
 	if err := s.ctx.Err(); err != nil || s.writer != nil {
 		return err
 	}
-	s.name, s.ascii = "part-"+uuid.NewString()+".parquet", true
+	s.name, s.nextName, s.ascii = cmp.Or(s.nextName, partName(uuid.New())), "", true
 	if s.upload, err = s.create(); err != nil {
 		return fmt.Errorf("write %s: %w", s.name, err)
 	}
 	s.t.shared.writers.Add(1)
-	s.writer = datafile.NewWriter(s.upload, s.schema.Columns, s.t.codec(), s.t.shared.groupBytes)
+	s.writer = datafile.NewWriter(s.upload, s.schema.Columns, s.t.codec(s.rewrites), s.t.shared.groupBytes)
 	return nil
 }
 
@@ -82,7 +89,7 @@ type localUpload struct{ io.Writer }
 func (localUpload) Finish() error { return nil }
 func (localUpload) Abort()        {}
 
-func (s *sink) indexes() bool { return len(s.schema.Key) > 0 && !s.refresh }
+func (s *sink) indexes() bool { return len(s.schema.Key) > 0 && !s.refresh && !s.unindexed }
 
 func (s *sink) write(b *change.Batch) error {
 	if b.Len() == 0 {
@@ -108,7 +115,7 @@ func (s *sink) addKeys(schema change.Schema, b *change.Batch) {
 func (s *sink) cutIfFull() error {
 	rows, size := s.writer.Rows(), s.writer.Size()
 	if w := weight(rows, size); w >= fullWeight && (rows >= maxFileRows || size >= maxFileBytes ||
-		s.builder.Size() >= s.t.shared.builderBytes() || w >= 2*fullWeight && s.t.Head().Rewrites) {
+		s.builder.Size() >= s.t.shared.builderBytes() || w >= 2*fullWeight && s.rewrites) {
 		return s.cut()
 	}
 	return nil
@@ -177,7 +184,7 @@ func (s *sink) copy(add delta.Add, rows int64, deleted *roaring64.Bitmap) error 
 			next := deleted.Iterator()
 			next.AdvanceIfNeeded(first)
 			var err error
-			if untouched := !next.HasNext() || next.PeekNext() >= end; untouched && datafile.CanCopy(r, group, s.t.codec()) {
+			if untouched := !next.HasNext() || next.PeekNext() >= end; untouched && datafile.CanCopy(r, group, s.t.codec(s.rewrites)) {
 				err = s.copyGroup(r, group)
 			} else if end > first && (!deleted.Contains(first) || deleted.Rank(end-1)-deleted.Rank(first) < end-1-first) {
 				err = r.ScanGroup(group, withoutRows(s.schema, deleted, first, s.write))

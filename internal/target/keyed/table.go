@@ -24,7 +24,7 @@ var ErrUnsupported = delta.ErrUnsupported
 
 // Options are one table's settings.
 type Options struct {
-	// Compatible gives a new table protocol 1/2. An existing one keeps its own.
+	// Compatible gives a new table protocol 1/2. Only a Reshape changes an existing one's.
 	Compatible bool
 	// NTZ is a new table's Head.NTZ.
 	NTZ bool
@@ -46,7 +46,7 @@ type Options struct {
 // and its state changes only in Adopt and Refresh: a commit that fails, or whose
 // fate is unknown, leaves nothing to undo.
 //
-// Head, NewLoad, NewRefresh, Reclaim, Discard and Release may be called at any time. The
+// Head, NewLoad, NewRefresh, Rewrite, Reclaim, Discard and Release may be called at any time. The
 // other methods belong to one goroutine, the owner.
 type Table struct {
 	store  storage.Store
@@ -159,7 +159,7 @@ func (t *Table) publish(head change.Head) {
 	now := contents{files: make([]storedFile, 0, len(t.files)), log: t.snapshot.Tail()}
 	for _, f := range t.files {
 		head.Rows += f.liveRows()
-		now.files = append(now.files, storedFile{f.add.Path, f.add.Size, f.add.DeletionVector})
+		now.files = append(now.files, storedFile{f.add.Path, f.add.Size, f.add.ModificationTime, f.rows, f.add.DeletionVector})
 	}
 	t.contents.Store(&now)
 	t.head.Store(&head)
@@ -201,9 +201,9 @@ func (t *Table) Scan(ctx context.Context, visit func(*change.Batch) error) error
 	return nil
 }
 
-func (t *Table) codec() datafile.Codec {
+func (t *Table) codec(rewrites bool) datafile.Codec {
 	name := "zstd"
-	if t.Head().Rewrites {
+	if rewrites {
 		name = "snappy"
 	}
 	codec, _ := datafile.CodecNamed(cmp.Or(t.opts.Compression, name)) // Open has checked it

@@ -65,14 +65,14 @@ func (l *Timeline) Stage(ctx context.Context, s change.Schema, b *change.Batch) 
 
 // Prepare builds the next version.
 func (l *Timeline) Prepare(ctx context.Context, plan change.Plan) (*change.Commit, error) {
-	d, err := l.begin(plan)
+	d, err := l.begin(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	e := l.newEdit(ctx, d)
 	defer e.leaveLargeRows()
 	changes, err := l.pieces(plan.Changes, stampedSchema(e.source))
-	if d.pieces = changes; err != nil {
+	if d.pieces = append(d.pieces, changes...); err != nil {
 		return nil, err
 	}
 	switch plan.Operation {
@@ -132,14 +132,10 @@ type edit struct {
 
 func (l *Timeline) newEdit(ctx context.Context, d *draft) *edit {
 	stored, h := d.head.Schema, d.head.History
-	e := &edit{
+	return &edit{
 		draft: d, t: l.Table, ctx: ctx, marks: l.mode.Marks(), stored: stored, marksAt: len(stored.Columns) - len(l.mode.Columns()),
-		source: change.Schema{Columns: stored.Columns[:h.Columns], Key: h.Key},
+		source: change.Schema{Columns: stored.Columns[:h.Columns], Key: h.Key}, live: l.staying(d),
 	}
-	if len(d.removed) == 0 {
-		e.live = l.oldestFirst()
-	}
-	return e
 }
 
 // advance returns the time of the next transaction. The table's clock only goes
