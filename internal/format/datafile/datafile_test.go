@@ -84,6 +84,38 @@ func TestStatisticsSpanRowGroups(t *testing.T) {
 	}
 }
 
+func TestDecimalBoundsSurviveADouble(t *testing.T) {
+	const loose, tight = `{"tightBounds":false,"numRecords":1,`, `{"numRecords":1,`
+	for _, c := range []struct {
+		scale            uint8
+		unscaled         int64
+		start, low, high string
+	}{
+		{4, 123456789012345, tight, "12345678901.2345", "12345678901.2345"},
+		{4, 12345678901234500, tight, "1234567890123.45", "1234567890123.45"},
+		{4, 12345678901234567, loose, "1234567890123.45", "1234567890123.46"},
+		{4, -12345678901234567, loose, "-1234567890123.46", "-1234567890123.45"},
+		{4, 99999999999999999, loose, "9999999999999.99", "10000000000000.00"},
+		{18, -1234567890123456, loose, "-0.00123456789012346", "-0.00123456789012345"},
+		{1, 123456789012345678, loose, "12345678901234567", "12345678901234568"},
+		{0, 999999999999999999, tight, "999999999999999999", "999999999999999999"},
+		{4, 999999999999999999, tight, "", ""},
+		{4, -999999999999999999, tight, "", ""},
+	} {
+		n := column("n", change.Decimal, 18, c.scale)
+		b := change.NewBatch(change.Schema{Columns: []change.Column{n}})
+		b.Ops = append(b.Ops, change.Load)
+		b.Columns[0].AppendInt(c.unscaled)
+		want := c.start
+		if c.low != "" {
+			want += `"minValues":{"n":` + c.low + `},"maxValues":{"n":` + c.high + `},`
+		}
+		if _, got := written(t, b, n); got != want+`"nullCount":{"n":0}}` {
+			t.Errorf("%d at scale %d: got %s, want %s", c.unscaled, c.scale, got, want)
+		}
+	}
+}
+
 func TestADamagedPageIsAnError(t *testing.T) {
 	c := column("s", change.Binary)
 	b := change.NewBatch(change.Schema{Columns: []change.Column{c}})

@@ -8,7 +8,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/change"
@@ -18,6 +17,7 @@ import (
 const statsColumns = 32
 
 type fileStats struct {
+	Tight      *bool                      `json:"tightBounds,omitempty"`
 	NumRecords int64                      `json:"numRecords"`
 	MinValues  map[string]json.RawMessage `json:"minValues,omitempty"`
 	MaxValues  map[string]json.RawMessage `json:"maxValues,omitempty"`
@@ -29,7 +29,7 @@ type fileStats struct {
 // If one column can have no bounds, as with a NaN, no column has any: delta-rs's
 // to_pyarrow_table takes a gap among them for NULL, and its filters skip the file.
 func (w *Writer) Stats(key []change.KeyPart) string {
-	s, complete := fileStats{w.rows, map[string]json.RawMessage{}, map[string]json.RawMessage{}, map[string]int64{}}, true
+	s, complete := fileStats{nil, w.rows, map[string]json.RawMessage{}, map[string]json.RawMessage{}, map[string]int64{}}, true
 	for i, c := range w.columns {
 		if i >= statsColumns && !slices.ContainsFunc(key, func(p change.KeyPart) bool { return p.Column == i }) {
 			continue
@@ -38,13 +38,19 @@ func (w *Writer) Stats(key []change.KeyPart) string {
 		if s.NullCount[c.Name] = nulls; nulls == w.rows || c.Type.Kind == change.Bool || c.Type.Kind == change.Binary {
 			continue
 		}
-		if high != nil {
+		if high != nil && c.Type.Kind == change.Decimal {
+			var lowered, raised bool
+			s.MinValues[c.Name], lowered = spellDecimal(c.Type, low, false)
+			if s.MaxValues[c.Name], raised = spellDecimal(c.Type, high, true); lowered || raised {
+				s.Tight = new(false)
+			}
+		} else if high != nil {
 			s.MinValues[c.Name], s.MaxValues[c.Name] = spell(c.Type, low, false), spell(c.Type, high, true)
 		}
 		complete = complete && s.MinValues[c.Name] != nil && s.MaxValues[c.Name] != nil
 	}
 	if !complete {
-		s.MinValues, s.MaxValues = nil, nil
+		s.Tight, s.MinValues, s.MaxValues = nil, nil, nil
 	}
 	text, _ := json.Marshal(s) // spell writes only valid JSON
 	return string(text)
@@ -108,8 +114,6 @@ func spell(t change.Type, bound []byte, upper bool) []byte {
 	case change.Float32, change.Float64:
 		// With all of a double's digits, it is exact at whichever width it is parsed.
 		return strconv.AppendFloat(nil, plainFloat(bound), 'e', -1, 64)
-	case change.Decimal:
-		return spellDecimal(t, bound)
 	case change.Date:
 		return spellTime(time.Unix(plainInt(bound)*24*60*60, 0), `"2006-01-02"`)
 	case change.Timestamp, change.TimestampNTZ:
@@ -137,21 +141,32 @@ func spellTime(at time.Time, layout string) []byte {
 	return at.AppendFormat(nil, layout)
 }
 
-func spellDecimal(t change.Type, bound []byte) []byte {
+// doubleDigits is how many significant digits survive a trip through a double.
+const doubleDigits = 15
+
+// spellDecimal rounds a bound's fraction outwards until a double can carry it, or it is gone:
+// Trino parses a number with a point as a double. The text is nil if that overflows the type.
+func spellDecimal(t change.Type, bound []byte, upper bool) (text []byte, rounded bool) {
 	n := new(big.Int)
 	if !t.HeldAsBytes() {
 		n.SetInt64(plainInt(bound))
 	} else if n.SetBytes(bound); int8(bound[0]) < 0 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), 8*wideBytes))
 	}
-	sign, scale := "", int(t.Scale)
-	if n.Sign() < 0 {
-		sign = "-"
+	negative := n.Sign() < 0
+	dropped := min(max(len(n.Abs(n).String())-doubleDigits, 0), int(t.Scale))
+	_, rest := n.QuoRem(n, powerOfTen(dropped), new(big.Int))
+	if rounded = rest.Sign() != 0; rounded && upper != negative {
+		n.Add(n, big.NewInt(1))
 	}
-	digits := n.Abs(n).String()
-	if scale > 0 {
-		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+	if n.Cmp(powerOfTen(int(t.Precision)-dropped)) >= 0 {
+		return nil, false
 	}
-	return []byte(sign + digits)
+	if negative {
+		n.Neg(n)
+	}
+	scale := int(t.Scale) - dropped
+	return []byte(new(big.Rat).SetFrac(n, powerOfTen(scale)).FloatString(scale)), rounded
 }
+
+func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
