@@ -37,6 +37,8 @@ type Snapshot struct {
 	base Checkpoint
 	// passed counts the file actions applied since the snapshot was opened.
 	passed int64
+	// quiet counts the newest commits that are known to have changed no row.
+	quiet int64
 }
 
 func newSnapshot(store storage.Store) *Snapshot {
@@ -109,7 +111,15 @@ func (s *Snapshot) Apply(e *Entry) error {
 	s.absorb(&e.Commit)
 	s.version, s.head = e.Version, xxh3.Hash(e.Data)
 	s.passed += int64(len(e.Adds) + len(e.Removes))
+	if s.quiet++; e.ChangesRows() {
+		s.quiet = 0
+	}
 	return nil
+}
+
+// SameRowsSince reports whether the commits after a version are known to have changed no row.
+func (s *Snapshot) SameRowsSince(version int64) bool {
+	return s.version-s.quiet <= version && version <= s.version
 }
 
 func (s *Snapshot) absorb(c *Commit) {

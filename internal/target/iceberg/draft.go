@@ -25,6 +25,8 @@ type draft struct {
 	id, sequence int64
 	schema       *ice.Schema
 	previous     []manifest
+	// since is the Delta version of the previous snapshot, if there is one.
+	since int64
 
 	manifests int
 	removed   tally
@@ -32,7 +34,11 @@ type draft struct {
 
 func (p *Publisher) newDraft(next *metadata, previous []manifest) *draft {
 	id := 1 + rand.Int64N(math.MaxInt64) //nolint:gosec // it only has to be unique
-	return &draft{store: p.store, location: p.location, id: id, sequence: next.Sequence, schema: next.schema(), previous: previous}
+	d := &draft{store: p.store, location: p.location, id: id, sequence: next.Sequence, schema: next.schema(), previous: previous}
+	if len(next.Snapshots) > 0 {
+		d.since = next.current().deltaVersion()
+	}
+	return d
 }
 
 // put starts each name with the sequence number, which is all that a sweep needs to know of it.
@@ -60,7 +66,7 @@ func (d *draft) write(ctx context.Context, v Version, parent *int64) (snapshot, 
 		return snapshot{}, nil, err
 	}
 	manifests := append(append([]manifest{}, ofData...), ofDeletes...)
-	s := snapshot{ID: d.id, Parent: parent, Sequence: d.sequence, SchemaID: d.schema.ID, Summary: d.summary(manifests)}
+	s := snapshot{ID: d.id, Parent: parent, Sequence: d.sequence, SchemaID: d.schema.ID, Summary: d.summary(manifests, v.Snapshot.SameRowsSince(d.since))}
 	s.Summary[summaryVersion] = strconv.FormatInt(v.Snapshot.Version(), 10)
 	s.ManifestList, err = d.writeList(ctx, parent, manifests)
 	return s, manifests, err
@@ -124,7 +130,7 @@ func (t *tally) count(f ice.DataFile) {
 }
 
 // summary must be exact: engines answer count(*) from it.
-func (d *draft) summary(manifests []manifest) map[string]string {
+func (d *draft) summary(manifests []manifest, sameRows bool) map[string]string {
 	var added, total tally
 	for _, m := range manifests {
 		for _, e := range m.entries {
@@ -136,6 +142,8 @@ func (d *draft) summary(manifests []manifest) map[string]string {
 	summary := map[string]string{"operation": "overwrite", "engine-name": "lakefeed"}
 	if added.deleteFiles == 0 && d.removed == (tally{}) {
 		summary["operation"] = "append"
+	} else if sameRows {
+		summary["operation"] = "replace"
 	}
 	for key, n := range map[string]int64{
 		"added-data-files": added.dataFiles, "added-records": added.rows, "added-files-size": added.bytes,

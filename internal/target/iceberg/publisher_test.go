@@ -2,6 +2,7 @@ package iceberg_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -54,6 +55,34 @@ func TestEachStore(t *testing.T) {
 			r.wantFiles("", ".parquet", 2) // the rows and a checkpoint
 		})
 	}
+}
+
+func TestOnlyACompactionIsLabelledReplace(t *testing.T) {
+	t.Parallel()
+	r := onDisk(t, week)
+	published := func(want string) {
+		t.Helper()
+		r.flush()
+		hint, err := r.store.Get(t.Context(), "metadata/version-hint.text")
+		r.check(err)
+		data, err := r.store.Get(t.Context(), "metadata/v"+string(hint)+".metadata.json")
+		r.check(err)
+		var m struct {
+			Snapshots []struct{ Summary map[string]string }
+		}
+		r.check(json.Unmarshal(data, &m))
+		if got := m.Snapshots[len(m.Snapshots)-1].Summary["operation"]; got != want {
+			t.Errorf("the operation is %s, want %s", got, want)
+		}
+	}
+	r.load(3, 10)
+	published("append")
+	r.merge(change.Update, 5, 15)
+	published("overwrite")
+	r.upkeep(true)
+	published("replace")
+	r.load(3, 10) // as many rows, with other values
+	published("overwrite")
 }
 
 func TestEmptyTables(t *testing.T) {
