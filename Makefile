@@ -1,5 +1,5 @@
-# Needs Go and a C compiler (for DuckDB). The tests' tools also need npm, and micromamba or conda;
-# interop and lint need a JDK 17 and Maven too.
+# Needs Go and a C compiler (for DuckDB). The tests' tools also need npm and Python 3.11 or later,
+# and micromamba or conda for MinIO and FreeTDS; interop and lint need a JDK 17 and Maven too.
 
 # The slowest package comes first, so that the others run beside it.
 PKG       ?= ./internal/testing/e2e ./...
@@ -24,7 +24,7 @@ test: tools ## all tests; narrow them with PKG=./merge TESTFLAGS='-run Chain -v'
 	go test -timeout 15m -parallel $(PARALLEL) $(TESTFLAGS) $(PKG)
 
 interop: ## other people's programs as judges: Debezium, mssql-python, freebcp, ConnectorX; SEED=0 picks a seed
-	scripts/install-tools.sh node conda debezium clients
+	scripts/install-tools.sh node python programs jars trino engines clients
 	go test -tags interop -count 1 -timeout 15m ./internal/testing/interop -seed $(SEED) $(TESTFLAGS)
 	go test -count 1 -timeout 15m ./internal/ops/selftest -run 'OtherServers|SkipsCDC' -long
 
@@ -51,7 +51,7 @@ bench-cluster: tools ## takeover time and CPU of three agents on three NATS serv
 
 lint: export PATH := $(CURDIR)/.tools/linters/bin:$(PATH)
 lint: ## go vet and golangci-lint on code and tests; ruff, javac and shellcheck on the rest
-	scripts/install-tools.sh lint debezium
+	scripts/install-tools.sh lint jars
 	go vet -tags interop $(PKG)
 	.tools/bin/golangci-lint run --allow-serial-runners --build-tags interop $(PKG)
 	ruff check --no-cache --extend-select ANN internal/testing/interop
@@ -59,7 +59,7 @@ lint: ## go vet and golangci-lint on code and tests; ruff, javac and shellcheck 
 	shellcheck .ci/run scripts/*.sh
 
 tools: ## the independent readers and the object stores, into .tools/
-	scripts/install-tools.sh node conda iceberg moto nats promtool
+	scripts/install-tools.sh node python moto programs nats promtool
 
 clean:
 	rm -rf bin dist

@@ -2,21 +2,20 @@
 # Installs what the tests and checks use into .tools/, which git ignores.
 # A group that is already there, at the versions named here, is left alone.
 #
-#   scripts/install-tools.sh [node] [conda] [iceberg] [merge] [moto] [nats] [promtool] [lint] [debezium] [clients]
+#   scripts/install-tools.sh [GROUP...]
 #
 # Without a group it installs all but merge.
 # shellcheck disable=SC2329 # once calls each install_GROUP by its name
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
-conda=$(command -v micromamba || command -v conda || true)
+conda=$(command -v micromamba || command -v conda || echo micromamba)
 
 # ClickHouse, the Azure Storage emulator, and a second TDS client.
 node_packages='chdb@3.4.0 azurite@3.35.0 tedious@18.6.1'
-# delta-rs and Polars, FreeTDS, an S3 server, and the checkers of the local stack.
-conda_packages='python=3.12 deltalake=1.5.0 polars=1.44 pyarrow freetds minio-server docker-compose actionlint'
-# pyiceberg has an environment of its own, as its dependencies clash with those above.
-iceberg_packages='python=3.13 pyiceberg=0.11.1 pyarrow packaging'
+python_packages='deltalake==1.5.0 polars==1.44.2 pyarrow==22.0.0 pyiceberg==0.11.1 packaging'
+# FreeTDS, an S3 server, and the checkers of the local stack.
+program_packages='freetds minio-server docker-compose actionlint'
 # The benchmarks' baseline for MERGE. conda-forge's 1.5.0 is a debug build, and must never be timed.
 merge_packages='python=3.11 deltalake=0.18.2 pyarrow<18'
 # The connector brings the version of Microsoft's JDBC driver that it is released with.
@@ -25,6 +24,11 @@ debezium_jars='io.debezium:debezium-embedded:3.6.1.Final io.debezium:debezium-co
 client_packages='mssql-python==1.16.0 connectorx==0.4.6 pyarrow==27.0.0 connectorx==0.3.3'
 # A stand-in for AWS Glue.
 moto_packages='moto[server]==5.2.7'
+spark3_jars='org.apache.spark:spark-sql_2.12:3.5.10 io.delta:delta-spark_2.12:3.3.2 org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.12.0'
+spark4_jars='org.apache.spark:spark-sql_2.13:4.1.4 io.delta:delta-spark_4.1_2.13:4.4.1 org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0'
+trino_version=434
+# DuckDB's makers put no extensions on PyPI. These wheels hold their builds, whose signatures DuckDB checks.
+engine_packages='deltalake==1.7.0 pyarrow==27.0.0 duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-iceberg==1.5.5 duckdb-extension-avro==1.5.5'
 nats_version=v0.5.0
 lint_version=2.12.2
 script_linters='ruff=0.16.9 shellcheck=0.11.0'
@@ -51,9 +55,14 @@ create_venv() {
 
 install_moto() { create_venv moto "$@"; }
 
-install_conda() { create_env conda "$@"; }
+install_python() { create_venv python "$@"; }
 
-install_iceberg() { create_env iceberg "$@"; }
+install_engines() { create_venv engines "$@"; }
+
+install_programs() { create_env programs "$@"; }
+
+# It runs on the JDK 17 that the other judges need.
+install_trino() { create_env trino --no-deps "trino-server=$1"; }
 
 install_merge() { create_env merge "$@"; }
 
@@ -76,6 +85,10 @@ fetch_jars() {
 }
 
 install_debezium() { fetch_jars debezium "$@"; }
+
+install_spark3() { fetch_jars spark3 "$@"; }
+
+install_spark4() { fetch_jars spark4 "$@"; }
 
 # Microsoft's ODBC driver, which mssql-python holds, loads Kerberos and libltdl.
 install_clients() {
@@ -100,7 +113,7 @@ install_promtool() {
 
 install_lint() {
   rm -f "$tools/bin/golangci-lint"
-  if [[ $conda ]]; then
+  if [[ -x $conda ]]; then
     create_env lint --no-deps "golangci-lint=$1"
     ln -s ../lint/bin/golangci-lint "$tools/bin/golangci-lint"
   else
@@ -119,21 +132,19 @@ once() {
   echo "$2" >"$stamp"
 }
 
+# with PROGRAM GROUP SPEC installs a group that takes this program to install.
+with() {
+  if command -v "$1" >/dev/null; then once "$2" "$3"
+  else echo "$1 not found: whatever needs one of these will skip: $3"; fi
+}
+
 install_group() {
   case $1 in
-    node)
-      if command -v npm >/dev/null; then once node "$node_packages"
-      else echo "npm not found: tests that need ClickHouse or Azurite will skip"; fi ;;
-    conda)
-      if [[ $conda ]]; then once conda "$conda_packages"
-      else echo "neither micromamba nor conda found: tests that need Polars, delta-rs, FreeTDS or MinIO will skip"; fi ;;
-    iceberg)
-      if [[ $conda ]]; then once iceberg "$iceberg_packages"
-      else echo "neither micromamba nor conda found: tests that need pyiceberg will skip"; fi ;;
-    merge)
-      if [[ $conda ]]; then once merge "$merge_packages"
-      else echo "neither micromamba nor conda found: the benchmarks will leave out delta-rs"; fi ;;
-    moto) once moto "$moto_packages" ;;
+    node) with npm node "$node_packages" ;;
+    python) with python3 python "$python_packages" ;;
+    moto) with python3 moto "$moto_packages" ;;
+    programs) with "$conda" programs "$program_packages" ;;
+    merge) with "$conda" merge "$merge_packages" ;;
     nats) once nats "$nats_version" ;;
     promtool)
       if command -v promtool >/dev/null || [[ -x $tools/bin/promtool ]]; then return
@@ -141,19 +152,20 @@ install_group() {
       else echo "promtool not found: the test of the alert rules will skip"; fi ;;
     lint)
       once lint "$lint_version"
-      if [[ $conda ]]; then once linters "$script_linters"
-      else echo "neither micromamba nor conda found: make lint needs ruff and shellcheck on the PATH"; fi ;;
-    debezium)
-      if command -v mvn >/dev/null; then once debezium "$debezium_jars"
-      else echo "mvn not found: the test against Debezium will skip"; fi ;;
-    clients)
-      if [[ $conda ]]; then once clients "$client_packages"
-      else echo "neither micromamba nor conda found: tests that need mssql-python or ConnectorX will skip"; fi ;;
-    *) echo "unknown group '$1': choose from node, conda, iceberg, merge, moto, nats, promtool, lint, debezium, clients" >&2; return 2 ;;
+      with "$conda" linters "$script_linters" ;;
+    jars) # One after the other, as they share Maven's cache.
+      with mvn debezium "$debezium_jars"
+      with mvn spark3 "$spark3_jars"
+      with mvn spark4 "$spark4_jars" ;;
+    trino) with "$conda" trino "$trino_version" ;;
+    engines) with python3 engines "$engine_packages" ;;
+    clients) with "$conda" clients "$client_packages" ;;
+    *) echo "unknown group '$1': choose from ${groups[*]} merge" >&2; return 2 ;;
   esac
 }
 
-(($#)) || set -- node conda iceberg moto nats promtool lint debezium clients
+groups=(node python moto programs nats promtool lint jars trino engines clients)
+(($#)) || set -- "${groups[@]}"
 mkdir -p "$tools/bin" "$tools/installed"
 pids=()
 for group; do

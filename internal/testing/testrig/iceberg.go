@@ -5,9 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,11 +15,8 @@ import (
 var icebergScript string
 
 var pyIceberg = &worker{command: func() (*exec.Cmd, error) {
-	path := filepath.Join(RepoRoot(), ".tools", "iceberg", "bin", "python")
-	if _, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("pyiceberg is %w", ErrMissingTool)
-	}
-	return exec.Command(path, "-I", "-c", icebergScript), nil
+	path, err := FindTool("python")
+	return exec.Command(path, "-I", "-c", icebergScript), err
 }}
 
 type icebergRequest struct {

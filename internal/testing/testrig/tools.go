@@ -25,7 +25,7 @@ func RepoRoot() string {
 
 // FindTool returns the path of an installed program, such as nats, tsql or actionlint.
 func FindTool(name string) (string, error) {
-	for _, dir := range []string{"bin", "conda/bin", "node/node_modules/.bin"} {
+	for _, dir := range []string{"bin", "python/bin", "programs/bin", "moto/bin", "node/node_modules/.bin"} {
 		p := filepath.Join(RepoRoot(), ".tools", dir, name)
 		if _, err := os.Stat(p); err == nil {
 			return p, nil
