@@ -178,7 +178,7 @@ linters:
           deny:
             - {pkg: github.com/parquet-go, desc: file formats stay in the packages of the tables and their logs}
         clouds:
-          files: ["$all", "!${base-path}/internal/storage/**", "!${base-path}/internal/testing/**", "!${base-path}/cmd/sqlsim/**", "!${base-path}/cmd/demo/**", "!${base-path}/cmd/bench/**", "!$test"]
+          files: ["$all", "!${base-path}/internal/storage/**", "!${base-path}/internal/target/catalog/**", "!${base-path}/internal/testing/**", "!${base-path}/cmd/sqlsim/**", "!${base-path}/cmd/demo/**", "!${base-path}/cmd/bench/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/aws, desc: clouds stay behind storage.Store}

@@ -12,7 +12,13 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/rs/zerolog"
+
+	"github.com/lakefeed/lakefeed/internal/storage"
+	"github.com/lakefeed/lakefeed/internal/target/rest"
 )
+
+// propDeleteOld has a catalog delete its own old metadata files, of which it writes one for each commit.
+const propDeleteOld = "write.metadata.delete-after-commit.enabled"
 
 // Catalog is one table in a REST catalog. It follows the metadata in the table's
 // folder by ordinary commits, and is never asked to drop or purge anything, since
@@ -39,11 +45,11 @@ func (e aheadError) Error() string {
 }
 
 // follow makes head's current snapshot the catalog's.
-func (c *Catalog) follow(ctx context.Context, head *metadata, log zerolog.Logger) error {
+func (c *Catalog) follow(ctx context.Context, store storage.Store, head *metadata, log zerolog.Logger) error {
 	err := c.connect(ctx)
 	cached := c.known != nil
 	if err == nil && !cached {
-		c.known, err = c.loadOrCreate(ctx, head)
+		c.known, err = c.loadOrCreate(ctx, store, head)
 	}
 	if err == nil {
 		c.known, err = c.commit(ctx, c.known, head, log)
@@ -51,7 +57,7 @@ func (c *Catalog) follow(ctx context.Context, head *metadata, log zerolog.Logger
 	if err == nil {
 		return nil
 	}
-	if c.known = nil; refused(err, http.StatusConflict) || cached && refused(err, http.StatusNotFound) {
+	if c.known = nil; rest.Refused(err, http.StatusConflict) || cached && rest.Refused(err, http.StatusNotFound) {
 		err = fmt.Errorf("%w: %w", errOvertaken, err)
 	}
 	return fmt.Errorf("table %s.%s in the catalog at %s: %w", strings.Join(c.namespace, "."), c.table, c.opts.URI, err)
@@ -75,38 +81,59 @@ type createTable struct {
 	Properties map[string]string `json:"properties"`
 }
 
+type registerTable struct {
+	Name     string `json:"name"`
+	Metadata string `json:"metadata-location"`
+}
+
 type createNamespace struct {
 	Namespace []string `json:"namespace"`
 }
 
-func post[Request createTable | createNamespace | commitTable](ctx context.Context, c *Catalog, address string, request Request) ([]byte, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
-	return c.call(ctx, http.MethodPost, address, body)
-}
-
-func (c *Catalog) loadOrCreate(ctx context.Context, head *metadata) (*metadata, error) {
-	table, err := tableIn(c.call(ctx, http.MethodGet, c.tableURL(), nil))
-	if !refused(err, http.StatusNotFound) {
+func (c *Catalog) loadOrCreate(ctx context.Context, store storage.Store, head *metadata) (*metadata, error) {
+	table, err := tableIn(c.api.Call(ctx, http.MethodGet, c.tableURL(), nil))
+	if !rest.Refused(err, http.StatusNotFound) {
 		return table, err
 	}
-	if _, err := c.call(ctx, http.MethodGet, c.namespaceURL(), nil); refused(err, http.StatusNotFound) {
+	if _, err := c.api.Call(ctx, http.MethodGet, c.namespaceURL(), nil); rest.Refused(err, http.StatusNotFound) {
 		for depth := range c.namespace {
-			_, err := post(ctx, c, c.namespacesURL(), createNamespace{c.namespace[:depth+1]})
-			if err != nil && !refused(err, http.StatusConflict) {
+			_, err := rest.Post(ctx, c.api, c.namespacesURL(), createNamespace{c.namespace[:depth+1]})
+			if err != nil && !rest.Refused(err, http.StatusConflict) {
 				return nil, fmt.Errorf("create its namespace: %w", err)
 			}
 		}
 	}
-	table, err = tableIn(post(ctx, c, c.namespaceURL()+"/tables", createTable{c.table, head.Location, head.schema(), map[string]string{
-		"format-version": "2", propFormat: ownFormat, "write.metadata.delete-after-commit.enabled": "true",
+	table, err = tableIn(rest.Post(ctx, c.api, c.namespaceURL()+"/tables", createTable{c.table, head.Location, head.schema(), map[string]string{
+		"format-version": "2", propFormat: ownFormat, propDeleteOld: "true",
 	}}))
-	if err != nil {
-		return nil, fmt.Errorf("create it: %w", err)
+	switch r, _ := errors.AsType[rest.Refusal](err); {
+	case err == nil:
+		return table, nil
+	case r.Status == http.StatusBadRequest: // Lakekeeper creates no table where there are files
+		if table, err = c.register(ctx, store, head); err != nil {
+			return nil, fmt.Errorf("create it: %s; register it: %w", r.Error(), err)
+		}
+		return table, nil
+	case r.Status == http.StatusForbidden && strings.Contains(r.Message, "Invalid locations"):
+		r.Remedy = "in Polaris, give the catalog the property polaris.config.allow.unstructured.table.location=true, and the lake as an allowed location"
+		err = r
 	}
-	return table, nil
+	return nil, fmt.Errorf("create it: %w", err)
+}
+
+// register gives the catalog a copy of head, since it deletes the metadata files that it has outgrown.
+func (c *Catalog) register(ctx context.Context, store storage.Store, head *metadata) (*metadata, error) {
+	copied, name := *head, folder+"00000-"+head.UUID+".metadata.json"
+	copied.Properties = maps.Clone(head.Properties)
+	copied.Properties[propDeleteOld] = "true"
+	data, err := json.Marshal(copied)
+	if err == nil {
+		err = store.Put(ctx, name, data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write %s: %w", name, err)
+	}
+	return tableIn(rest.Post(ctx, c.api, c.namespaceURL()+"/register", registerTable{c.table, head.Location + "/" + name}))
 }
 
 type commitTable struct {
@@ -138,7 +165,7 @@ type update struct {
 
 func (c *Catalog) commit(ctx context.Context, theirs, head *metadata, log zerolog.Logger) (*metadata, error) {
 	switch {
-	case !sameLocation(theirs.Location, head.Location):
+	case !storage.SameLocation(theirs.Location, head.Location):
 		return nil, fmt.Errorf("it lies at %s, not at %s; set another namespace under iceberg_catalog, or drop that table without purging it",
 			theirs.Location, head.Location)
 	case theirs.CurrentSnapshotID == head.CurrentSnapshotID:
@@ -149,13 +176,7 @@ func (c *Catalog) commit(ctx context.Context, theirs, head *metadata, log zerolo
 	if slices.ContainsFunc(theirs.Snapshots, func(s snapshot) bool { return s.ID == theirs.CurrentSnapshotID && s.deltaVersion() < 0 }) {
 		log.Warn().Msg("another engine wrote to the table through the Iceberg catalog; that is undone, since the Delta log is the truth")
 	}
-	return tableIn(post(ctx, c, c.tableURL(), commitTable{requirements(theirs), updates(theirs, head)}))
-}
-
-// sameLocation allows for Hadoop's way to spell a local path, file:/a.
-func sameLocation(a, b string) bool {
-	plain := func(uri string) string { return strings.TrimSuffix(strings.Replace(uri, "file:///", "file:/", 1), "/") }
-	return plain(a) == plain(b)
+	return tableIn(rest.Post(ctx, c.api, c.tableURL(), commitTable{requirements(theirs), updates(theirs, head)}))
 }
 
 func requirements(theirs *metadata) []requirement {
@@ -172,28 +193,29 @@ func requirements(theirs *metadata) []requirement {
 
 // updates keeps our field ids, which the manifests have. Schema ids are the catalog's to give.
 func updates(theirs, head *metadata) (all []update) {
-	s, schema := head.current(), head.schema()
+	schemaID, schema := 0, head.schema()
 	if i := slices.IndexFunc(theirs.Schemas, schema.Equals); i >= 0 {
-		s.SchemaID = theirs.Schemas[i].ID
-		if s.SchemaID != theirs.SchemaID {
-			all = append(all, update{Action: "set-current-schema", SchemaID: &s.SchemaID})
+		if schemaID = theirs.Schemas[i].ID; schemaID != theirs.SchemaID {
+			all = append(all, update{Action: "set-current-schema", SchemaID: &schemaID})
 		}
 	} else {
-		s.SchemaID = 0
 		for _, other := range theirs.Schemas {
-			s.SchemaID = max(s.SchemaID, other.ID+1)
+			schemaID = max(schemaID, other.ID+1)
 		}
 		const justAdded = -1
 		all = append(all,
-			update{Action: "add-schema", Schema: ice.NewSchema(s.SchemaID, schema.Fields()...), LastColumnID: max(theirs.LastColumnID, head.LastColumnID)},
+			update{Action: "add-schema", Schema: ice.NewSchema(schemaID, schema.Fields()...), LastColumnID: max(theirs.LastColumnID, head.LastColumnID)},
 			update{Action: "set-current-schema", SchemaID: new(justAdded)})
 	}
 	properties := maps.Clone(head.Properties)
 	if maps.DeleteFunc(properties, func(key, value string) bool { return theirs.Properties[key] == value }); len(properties) > 0 {
 		all = append(all, update{Action: "set-properties", Properties: properties})
 	}
-	all = append(all, update{Action: "add-snapshot", Snapshot: &s},
-		update{Action: "set-snapshot-ref", RefName: mainBranch, Type: "branch", SnapshotID: s.ID})
+	for _, s := range missed(theirs, head) {
+		s.SchemaID = schemaID
+		all = append(all, update{Action: "add-snapshot", Snapshot: &s})
+	}
+	all = append(all, update{Action: "set-snapshot-ref", RefName: mainBranch, Type: "branch", SnapshotID: head.CurrentSnapshotID})
 	for _, old := range theirs.Snapshots {
 		// One at a time, which is all that catalogs on older Java libraries take.
 		if !slices.ContainsFunc(head.Snapshots, func(kept snapshot) bool { return kept.ID == old.ID }) {
@@ -201,4 +223,27 @@ func updates(theirs, head *metadata) (all []update) {
 		}
 	}
 	return all
+}
+
+// missed returns the snapshots that lead from the catalog's current one to head's, each the
+// child of the one before. Where we have no such line, one overwrite stands for it.
+func missed(theirs, head *metadata) []snapshot {
+	first := slices.IndexFunc(head.Snapshots, func(s snapshot) bool { return s.Parent != nil && *s.Parent == theirs.CurrentSnapshotID })
+	var line []snapshot
+	if first >= 0 && head.Snapshots[first].Sequence > theirs.Sequence {
+		line = slices.Clone(head.Snapshots[first:])
+	}
+	if line == nil || slices.ContainsFunc(line, func(s snapshot) bool { return s.SchemaID != head.SchemaID }) {
+		s := head.current()
+		if s.Parent = nil; theirs.CurrentSnapshotID > 0 {
+			s.Parent = &theirs.CurrentSnapshotID
+		}
+		s.Summary = maps.Clone(s.Summary)
+		s.Summary["operation"] = "overwrite"
+		line = []snapshot{s}
+	}
+	for i := range line { // catalogs refuse one that is over a minute older than their own last change
+		line[i].Timestamp = max(line[i].Timestamp, theirs.Updated)
+	}
+	return line
 }

@@ -12,8 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -64,24 +62,7 @@ type Publisher struct {
 
 // New returns the publisher of the Delta table in a store. It sends no request yet.
 func New(store storage.Store, opts Options) *Publisher {
-	return &Publisher{store: store, location: locationOf(store), opts: opts, now: time.Now}
-}
-
-// locationOf spells a store as Iceberg's file systems do, which decode no escapes.
-func locationOf(store storage.Store) string {
-	uri := strings.TrimSuffix(store.URI(""), "/")
-	if rest, ok := strings.CutPrefix(uri, "azure://"); ok {
-		host, path, _ := strings.Cut(rest, "/")
-		container, path, _ := strings.Cut(path, "/")
-		return strings.TrimSuffix("abfss://"+container+"@"+strings.Replace(host, ".blob.", ".dfs.", 1)+"/"+path, "/")
-	}
-	if strings.Contains(uri, "://") {
-		return uri
-	}
-	if absolute, err := filepath.Abs(uri); err == nil {
-		uri = absolute
-	}
-	return "file:///" + strings.TrimPrefix(filepath.ToSlash(uri), "/")
+	return &Publisher{store: store, location: storage.Location(store), opts: opts, now: time.Now}
 }
 
 // Publish returns once Iceberg readers see this version, or a later one.
@@ -249,7 +230,7 @@ func (p *Publisher) announce(ctx context.Context, check bool) error {
 		return err
 	}
 	if p.opts.Catalog != nil {
-		if err := p.opts.Catalog.follow(ctx, p.head, p.opts.Log); err != nil {
+		if err := p.opts.Catalog.follow(ctx, p.store, p.head, p.opts.Log); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package iceberg
+package rest
 
 import (
 	"fmt"
@@ -21,13 +21,13 @@ func TestTablesShareOneToken(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	client := NewClient(CatalogOptions{URI: server.URL, ClientID: "id", ClientSecret: "secret"})
+	client := NewClient(Login{TokenURI: server.URL + "/v1/oauth/tokens", ClientID: "id", ClientSecret: "secret"})
 	for want := int32(1); want <= 2; want++ {
 		oldest.Store(want)
 		var tables sync.WaitGroup
-		for i := range 20 {
+		for range 20 {
 			tables.Go(func() {
-				if _, err := client.Table([]string{"lake"}, fmt.Sprint(i)).call(t.Context(), http.MethodGet, server.URL, nil); err != nil {
+				if _, err := client.Call(t.Context(), http.MethodGet, server.URL, nil); err != nil {
 					t.Error(err)
 				}
 			})

@@ -1,0 +1,31 @@
+package storage
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// Location spells a store as engines and catalogs do, which decode no escapes. It ends in no slash.
+func Location(store Store) string {
+	uri := strings.TrimSuffix(store.URI(""), "/")
+	if rest, ok := strings.CutPrefix(uri, "azure://"); ok {
+		host, path, _ := strings.Cut(rest, "/")
+		container, path, _ := strings.Cut(path, "/")
+		return strings.TrimSuffix("abfss://"+container+"@"+strings.Replace(host, ".blob.", ".dfs.", 1)+"/"+path, "/")
+	}
+	if strings.Contains(uri, "://") {
+		return uri
+	}
+	if absolute, err := filepath.Abs(uri); err == nil {
+		uri = absolute
+	}
+	return "file:///" + strings.TrimPrefix(filepath.ToSlash(uri), "/")
+}
+
+// SameLocation allows for other spellings of a Location: file:/a, s3a://, a final slash, and an escaped space.
+func SameLocation(a, b string) bool {
+	plain := func(uri string) string {
+		return strings.TrimSuffix(strings.NewReplacer("file:///", "file:/", "s3a://", "s3://", "%20", " ").Replace(uri), "/")
+	}
+	return plain(a) == plain(b)
+}
