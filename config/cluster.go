@@ -16,7 +16,7 @@ type Cluster struct {
 	Password                  Secret
 	CredentialsFile           string
 	CAFile, CertFile, KeyFile string
-	Group                     string
+	Domain, Group             string
 	Lease                     time.Duration
 	// Replicas is 0 to leave it to the size of the cluster.
 	Replicas int
@@ -41,6 +41,7 @@ func (q *Queue) checkCluster(s value) {
 	s.getSecret("url").failIf(!s.r.skipSecrets && slices.ContainsFunc(strings.Split(c.URL.Reveal(), ","), notNATS),
 		"is not a list of NATS URLs", "Write one such as nats://a:4222,nats://b:4222, or with tls://.")
 	s.get("group").rejectIf(!groupName.MatchString(c.Group), "is not a group's name", "Use up to 64 letters, digits, _ and -.")
+	s.get("domain").rejectIf(strings.ContainsAny(c.Domain, ".*> \t\r\n"), "is not a JetStream domain", "Use the name under jetstream in the servers' config.")
 	s.get("lease").rejectIf(c.Lease > time.Hour, "is too long", "Use 1h or less.")
 	s.get("cert_file").failIf(c.CertFile != "" && c.KeyFile == "", "has no key", "Add key_file.")
 	s.get("key_file").failIf(c.CertFile == "" && c.KeyFile != "", "has no certificate", "Add cert_file.")

@@ -24,6 +24,7 @@ type Config struct {
 	Logs          Logs
 	Storage       Storage
 	Catalog       Catalog
+	Catalogs      []DeltaCatalog
 	Ref           Ref
 	Notifications Notifications
 	Queue         Queue

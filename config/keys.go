@@ -35,6 +35,7 @@ func (c *Config) keys() []key {
 		{"connection_information", section(c.Connection.keys()), live, "required", "The server and the login."},
 		{"data_retrieval", section(c.retrievalKeys()).withSettings(), live, "required", "What is replicated, and how."},
 		{"storage", section(c.Storage.keys()).or("dlh_storage"), live, "local", "Where tables are written."},
+		{"catalogs", catalogs(&c.Catalogs), live, "none", "Where tables are [registered](catalogs.md): Glue or Unity Catalog."},
 		{"iceberg_catalog", section(c.Catalog.keys()), live, "none", "A REST catalog for the tables with `output_format: iceberg`."},
 		{"dlh_ref", section(c.Ref.keys()), live, "", "Identifiers from a DLH.io agent's file. DLH.io's platform is never called."},
 		{"notifications", section(c.Notifications.keys()).or("dlh_notifications"), live, "", "Alerts and run reports."},
@@ -235,6 +236,7 @@ func (c *Cluster) keys() []key {
 	return []key{
 		{"url", secret(&c.URL), restart, "", "NATS servers to use in place of the embedded one, separated by commas. Agents with the same config then [share the tables](cluster.md). The keys below need it."},
 		{"group", text(&c.Group), restart, "`default`", "Keeps these agents apart from others on the same servers. Up to 64 letters, digits, `_` and `-`."},
+		{"domain", text(&c.Domain), restart, "that of the server at `url`", "The JetStream domain that holds the stream and the bucket, for agents that connect to a leaf node."},
 		{"lease", duration(&c.Lease, time.Second), restart, "`10s`", "How long a member may be silent before its tables are taken over. From 1s to 1h."},
 		{"replicas", integer(&c.Replicas, 1, 5), restart, "3; on a lone server, 1", "Copies of the stream and the bucket, when they are made."},
 		{"username", text(&c.Username), restart, "", "The NATS user."},

@@ -132,6 +132,7 @@ func (c *Config) check(top value) {
 	}
 	c.Catalog.check(top.get("iceberg_catalog"))
 	c.readDatabases(retrieval, connection)
+	c.readCatalogs(top.get("catalogs"), retrieval.get("output_format"))
 	c.Notifications.check(top.either("notifications", "dlh_notifications"))
 	c.checkQueue(top.get("queue"), top.get("admin"))
 	c.Logs.ToFiles = retrieval.get("log_path").text() != "" || retrieval.get("agent_log_retention_days").isSet()

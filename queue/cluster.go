@@ -23,6 +23,9 @@ const (
 	minPayload = change.MaxMessageBytes + 16<<10
 )
 
+// errNeedsMaxBytes is from an account that demands a limit. Others get none, since the servers set all of it aside.
+var errNeedsMaxBytes = &jetstream.APIError{ErrorCode: 10113}
+
 // unusableError is a cluster that no retry will make fit.
 type unusableError struct{ error }
 
@@ -123,9 +126,15 @@ func (q *Queue) openShared(ctx context.Context, b *broker) (jetstream.Stream, er
 		// A direct read may go to a replica that lags, and make a message look lost.
 		config.AllowDirect, config.Replicas = false, q.opts.Cluster.Copies(b.conn)
 		stream, err = b.js.CreateStream(ctx, config)
+		if errors.Is(err, errNeedsMaxBytes) {
+			// Each member fills max_bytes by itself, mostly with what is committed. So the
+			// oldest must give way; if one was still needed, the chain shows the loss.
+			config.MaxBytes, config.Discard = q.opts.MaxBytes, jetstream.DiscardOld
+			stream, err = b.js.CreateStream(ctx, config)
+		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the stream %s: %s; the account at queue.url needs JetStream, on as many servers as queue.replicas", name, err.Error())
+		return nil, fmt.Errorf("open the stream %s: %s; the account at queue.url needs JetStream in queue.domain, on as many servers as queue.replicas, and if it limits streams, room for queue.max_bytes", name, err.Error())
 	}
 	if found := stream.CachedInfo().Config.Metadata[formatKey]; found != format {
 		return nil, unusableError{fmt.Errorf("the stream %s has format %q, and this lakefeed reads format %s; delete the stream, or set another queue.group", name, found, format)}

@@ -20,6 +20,8 @@ type Cluster struct {
 	// CredentialsFile holds a user's JWT and seed.
 	CredentialsFile           string
 	CAFile, CertFile, KeyFile string
+	// Domain is the JetStream domain, or empty for that of the server at URL.
+	Domain string
 	// Group is one subject token that keeps these agents apart from others.
 	Group string
 	// Replicas is the copies of a new stream. 0 means three, or one on a lone server.
@@ -65,7 +67,7 @@ func (c Cluster) Probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
 	defer cancel()
 	if _, err := js.AccountInfo(ctx); err != nil {
-		return fmt.Errorf("ask JetStream at queue.url: %w; enable it for the account, and check that most servers are up", err)
+		return fmt.Errorf("ask JetStream at queue.url: %w; enable it for the account, and check queue.domain and that most servers are up", err)
 	}
 	return nil
 }
@@ -76,6 +78,9 @@ func (c Cluster) open(log zerolog.Logger) (*nats.Conn, jetstream.JetStream, erro
 		return nil, nil, err
 	}
 	js, err := jetstream.New(conn)
+	if c.Domain != "" {
+		js, err = jetstream.NewWithDomain(conn, c.Domain)
+	}
 	if conn.MaxPayload() < minPayload {
 		err = fmt.Errorf("the NATS servers at queue.url have a max_payload of %d bytes; raise it to their default of 1MB", conn.MaxPayload())
 	}

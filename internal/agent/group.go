@@ -59,7 +59,7 @@ func (a *Agent) join(ctx context.Context) error {
 		return err
 	}
 	err = a.member.Join(ctx, cluster.Options{
-		Conn: conn, Group: servers.Group, Name: name, Lake: lake + " " + cfg.RowShape(), Lease: cfg.Queue.Cluster.Lease,
+		Conn: conn, Domain: servers.Domain, Group: servers.Group, Name: name, Lake: lake + " " + cfg.RowShape(), Lease: cfg.Queue.Cluster.Lease,
 		Replicas: servers.Copies(conn), Answer: a.Answer, Log: a.log,
 		Busy: func(name change.Table) bool {
 			t := a.Roster.Named(name)

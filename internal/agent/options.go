@@ -79,7 +79,7 @@ func ClusterOf(cfg *config.Config) *queue.Cluster {
 	}
 	return &queue.Cluster{
 		URL: c.URL.Reveal(), Username: c.Username, Password: c.Password.Reveal(), CredentialsFile: c.CredentialsFile,
-		CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Group: c.Group, Replicas: c.Replicas,
+		CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Domain: c.Domain, Group: c.Group, Replicas: c.Replicas,
 	}
 }
 

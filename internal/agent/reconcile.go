@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/plan"
 	"github.com/lakefeed/lakefeed/internal/report"
 	"github.com/lakefeed/lakefeed/internal/roster"
 	"github.com/lakefeed/lakefeed/internal/storage"
@@ -113,7 +114,8 @@ func (a *Agent) prepare(ctx context.Context, old, next *setup) (lake storage.Sto
 func sameWiring(t *roster.Table, old, next *setup) bool {
 	name := t.Name()
 	settings, selected := next.cfg.Table(name.Database, name.Schema, name.Name, t.Snapshot().View)
-	return selected && next.server == old.server && reflect.DeepEqual(settings, t.Settings()) && sharedBy(name, settings, old.cfg) == sharedBy(name, settings, next.cfg)
+	return selected && next.server == old.server && reflect.DeepEqual(settings, t.Settings()) &&
+		reflect.DeepEqual(sharedBy(name, settings, old.cfg), sharedBy(name, settings, next.cfg))
 }
 
 // shared is what a table takes from the config beyond its own settings.
@@ -122,6 +124,7 @@ type shared struct {
 	crc, escapeFormulas           bool
 	logRetention, vacuumRetention time.Duration
 	catalog                       config.Catalog
+	catalogs                      []config.DeltaCatalog
 }
 
 func sharedBy(name change.Table, settings config.Table, cfg *config.Config) shared {
@@ -131,6 +134,9 @@ func sharedBy(name change.Table, settings config.Table, cfg *config.Config) shar
 	}
 	if settings.Format == config.FormatIceberg {
 		s.catalog = cfg.Catalog
+	}
+	if !plan.WritesFiles(settings) {
+		s.catalogs = cfg.Catalogs
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// maxBucketBytes has room for orders on each of 65,000 tables. Some accounts demand a limit.
+const maxBucketBytes = 32 << 20
+
 // errOvertaken means that a key no longer has the revision that a write expected.
 var errOvertaken = errors.New("another member wrote first")
 
@@ -20,8 +24,9 @@ var errOvertaken = errors.New("another member wrote first")
 // The client's own Get may ask a replica that lags, and its Watch goes quiet for a
 // while when a server dies. Either would make a live member look dead.
 type bucket struct {
-	conn     *nats.Conn
-	js       jetstream.JetStream
+	js jetstream.JetStream
+	// domain begins the subjects that must reach another JetStream domain. It is empty for the server's own.
+	domain   string
 	name     string
 	replicas int
 	// patience bounds one request.
@@ -46,7 +51,7 @@ func (b *bucket) make(ctx context.Context) error {
 	_, err := b.js.KeyValue(ctx, b.name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		_, err = b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: b.name, Description: "The members of a lakefeed group, their tables, and pauses", Replicas: b.replicas,
+			Bucket: b.name, Description: "The members of a lakefeed group, their tables, and pauses", Replicas: b.replicas, MaxBytes: maxBucketBytes,
 		})
 	}
 	return err
@@ -56,7 +61,7 @@ func (b *bucket) make(ctx context.Context) error {
 func (b *bucket) write(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
-	m := &nats.Msg{Subject: b.subject(key), Data: value, Header: nats.Header{}}
+	m := &nats.Msg{Subject: b.domain + b.subject(key), Data: value, Header: nats.Header{}}
 	if len(value) == 0 {
 		m.Header.Set("KV-Operation", "DEL")
 	}
@@ -110,7 +115,7 @@ func (b *bucket) erase(ctx context.Context, key string) error {
 func (b *bucket) request(ctx context.Context, verb string, body []byte, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
-	reply, err := b.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM."+verb+"."+b.stream(), body)
+	reply, err := b.js.Conn().RequestWithContext(ctx, cmp.Or(b.domain, jetstream.DefaultAPIPrefix)+"STREAM."+verb+"."+b.stream(), body)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ const (
 type Options struct {
 	// Conn stays the caller's to close.
 	Conn *nats.Conn
+	// Domain is the JetStream domain of the bucket, or empty for that of the server.
+	Domain string
 	// Group is one subject token, and Name tells this member from the others.
 	Group, Name string
 	// Lake identifies where the tables are written, and in what shape. Members must agree on it.
@@ -86,12 +89,16 @@ func New() *Group {
 
 // Join enters the group, and makes its bucket if need be. The member takes no table before Offer.
 func (g *Group) Join(ctx context.Context, opts Options) error {
-	js, err := jetstream.New(opts.Conn)
+	var domain string
+	if opts.Domain != "" {
+		domain = "$JS." + opts.Domain + ".API."
+	}
+	js, err := jetstream.NewWithAPIPrefix(opts.Conn, cmp.Or(domain, jetstream.DefaultAPIPrefix))
 	if err != nil {
 		return err
 	}
 	g.opts, g.started = opts, time.Now()
-	g.bucket = bucket{opts.Conn, js, "lakefeed_" + opts.Group, opts.Replicas, min(max(g.beat(), time.Second), 5*time.Second)}
+	g.bucket = bucket{js, domain, "lakefeed_" + opts.Group, opts.Replicas, min(max(g.beat(), time.Second), 5*time.Second)}
 	g.lapse = time.AfterFunc(opts.Lease, g.announce)
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	g.stop = stop
