@@ -44,6 +44,9 @@ func (s *Snapshot) LastCheckpoint() int64 { return s.base.Version }
 // CheckpointDue reports whether the log after the last checkpoint has grown
 // enough to pay for another. The bigger a checkpoint, the wider the spacing.
 func (s *Snapshot) CheckpointDue() bool {
+	if s.lowered > max(s.base.Version, 0) {
+		return true // so that a reader which lacks the feature need not replay the commits that used it
+	}
 	spacing := min(max(s.base.Actions/actionsPerCommit, minSpacing), maxSpacing)
 	return s.version-s.base.Version >= spacing || s.passed-s.base.passed > max(longTail, s.base.Actions)
 }

@@ -35,6 +35,8 @@ type Snapshot struct {
 	head uint64
 	// base is the newest checkpoint known at or before version.
 	base Checkpoint
+	// lowered is the latest version known to have taken a feature out of the protocol, or 0.
+	lowered int64
 	// passed counts the file actions applied since the snapshot was opened.
 	passed int64
 	// quiet counts the newest commits that are known to have changed no row.
@@ -107,6 +109,9 @@ func (s *Snapshot) Apply(e *Entry) error {
 	}
 	if s.version < 0 && (e.Protocol == nil || e.Metadata == nil) {
 		return fmt.Errorf("%w: %s lacks the protocol or the metadata", ErrCorrupt, e.Name)
+	}
+	if e.Protocol != nil && len(e.Protocol.ReaderFeatures) < len(s.protocol.ReaderFeatures) {
+		s.lowered = e.Version
 	}
 	s.absorb(&e.Commit)
 	s.version, s.head = e.Version, xxh3.Hash(e.Data)

@@ -47,6 +47,7 @@ func TestEachStore(t *testing.T) {
 			r.upkeep(false)
 			r.merge(change.Update, 5, 15)
 			r.merge(change.Delete, 8, 22)
+			r.reshape(map[string]change.Values{"note": {From: "text"}}, r.schema.Columns[0], column("note", change.String))
 			r.upkeep(false)
 			r.judge()
 			r.same(testrig.Read(t, at), nil, r.lines())

@@ -58,8 +58,8 @@ func (t *Table) Rewrite(ctx context.Context, shape change.Shape) (*change.Rewrit
 		defer w.filler.close()
 	}
 	var first uint64
-	for _, f := range files {
-		if err := w.rewriteFile(f, first); err != nil {
+	for i, f := range files {
+		if err := w.rewriteFile(f, first, i == len(files)-1); err != nil {
 			t.Release(w.done.Pieces) // for the next try
 			return nil, err
 		}
@@ -68,8 +68,9 @@ func (t *Table) Rewrite(ctx context.Context, shape change.Shape) (*change.Rewrit
 	return w.done, nil
 }
 
-// rewriteFile takes a file whose rows are the table's from first on.
-func (w *rewriter) rewriteFile(f storedFile, first uint64) error {
+// rewriteFile takes a file whose rows are the table's from first on. The last is always
+// written, which also makes durable a name that a killed process left unsynced on a local disk.
+func (w *rewriter) rewriteFile(f storedFile, first uint64, last bool) error {
 	old := f.file()
 	dropped, err := w.t.matching(w.ctx, old, w.shape.Drop)
 	if err != nil {
@@ -84,7 +85,7 @@ func (w *rewriter) rewriteFile(f storedFile, first uint64) error {
 	out := w.t.newSink(w.ctx, w.next.Schema)
 	out.rewrites, out.unindexed = w.next.Rewrites, true
 	moves := !dropped.IsEmpty() || w.endsVectors() || w.next.Rewrites && f.vector != nil
-	if !moves && w.filler == nil {
+	if !moves && w.filler == nil && !last {
 		out.nextName = w.successorName(old)
 		if found, err := w.reclaim(old, out.nextName); found || err != nil {
 			return err
@@ -113,7 +114,7 @@ func (w *rewriter) rewriteFile(f storedFile, first uint64) error {
 }
 
 func (w *rewriter) successorName(old *file) string {
-	how := fmt.Sprintf("%q %s %s", old.add.Path, w.next.Schema.Fingerprint(), w.next.Origin.Settings)
+	how := fmt.Sprintf("%q %s %s %s", old.add.Path, w.next.Schema.Fingerprint(), w.next.Origin.Settings, w.t.codec(w.next.Rewrites))
 	for _, v := range w.values {
 		how += fmt.Sprintf(" %q %t", v.From, v.Hash != nil)
 	}
@@ -224,6 +225,9 @@ func hasEnded(mode history.Mode, own []change.Vector, row int) bool {
 func (w *rewriter) copyFile(out *sink, r *datafile.Reader, f *file, gone *roaring64.Bitmap, first uint64) error {
 	if r.Rows() != f.rows {
 		return miscounted(r.Rows(), f.rows)
+	}
+	if !r.Own() {
+		out.nextName = "" // two processes might not write the same bytes
 	}
 	c, long := groupCopy{rewriter: w, out: out, r: r, gone: cmp.Or(gone, roaring64.New()), cuts: gone != nil, first: first}, r.HasLongRows()
 	for c.group = range r.Groups() {

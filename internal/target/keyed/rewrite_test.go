@@ -1,12 +1,16 @@
 package keyed
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -232,6 +236,9 @@ print(p.min_reader_version, p.min_writer_version, sorted(p.reader_features or []
 	protocol("1 2 [] None")
 	r.judge(after(r.schema, batches...))
 	sameLines(t, "time travel", testrig.Read(t, testrig.Local(r.dir), testrig.Version(1)).Lines(), first)
+	if r.snapshot.LastCheckpoint() != 2 {
+		t.Fatal("readers must replay the commits that have deletion vectors")
+	}
 	for path := range r.files {
 		if got := deltaRS(t, r.dir, `import pyarrow.parquet as pq; print(pq.read_metadata(uri + "/`+path+`").row_group(0).column(0).compression)`); got != "SNAPPY" {
 			t.Fatalf("%s has the codec %s", path, got)
@@ -266,7 +273,8 @@ func TestAnotherEnginesFilesAreReshaped(t *testing.T) {
 	r := onDisk(t, t.TempDir(), s, retained(Options{Compatible: true}))
 	batches := []*change.Batch{priced(span(change.Load, 0, 10, 1, "a")), priced(span(change.Load, 10, 20, 1, "b")), priced(span(change.Delete, 0, 20, 3, ""))}
 	r.load(batches[:2]...)
-	deltaRS(t, r.dir, `deltalake.DeltaTable(uri).optimize.compact()`)
+	deltaRS(t, r.dir, `deltalake.DeltaTable(uri).optimize.compact()
+deltalake.DeltaTable(uri).alter.set_column_metadata("text", {"comment": "what was said"})`)
 	check(t, r.Refresh(t.Context()))
 	fast := change.ShapeOf(r.Head())
 	fast.Rewrites = false
@@ -274,6 +282,40 @@ func TestAnotherEnginesFilesAreReshaped(t *testing.T) {
 	r.merge(batches[2])
 	r.reshape(shapeWith(r.Head(), map[string]change.Values{"note": {From: "text"}}, column("id", change.Int64), column("note", change.String), decimal("price", 30, 2)))
 	r.judge(after(s, batches...))
+	if fields, _ := r.snapshot.Metadata().Schema(); fields[1].Text("comment") != "what was said" {
+		t.Fatalf("the renamed column is %+v", fields[1])
+	}
+}
+
+func TestTheFirstReleasesFilesAreReshaped(t *testing.T) {
+	t.Parallel()
+	archive, err := zip.OpenReader(filepath.Join(testrig.RepoRoot(), "testdata", "upgrade", "ct.zip"))
+	check(t, err)
+	defer archive.Close()
+	for _, name := range []string{"Types", "TextKey", "Compatible", "Scd2", "Appended"} {
+		dir := t.TempDir()
+		folder, err := fs.Sub(archive, "lake/delta/Shop.dbo."+name)
+		check(t, errors.Join(err, os.CopyFS(dir, folder)))
+		before := testrig.ClickHouse.MustRead(t, testrig.Local(dir))
+		s := &saga{rig: onDisk(t, dir, change.Schema{}, retained(Options{}))}
+		var k keeping = plain{s.Table}
+		if s.mode = history.Mode(s.Head().History.Mode); s.mode != history.None {
+			k = s.target()
+		}
+		shape := shapeWith(k.Head(), map[string]change.Values{})
+		for _, c := range k.Head().Schema.Columns {
+			shape.Values["new_"+c.Name] = change.Values{From: c.Name}
+			c.Name = "new_" + c.Name
+			shape.Schema.Columns = append(shape.Schema.Columns, c)
+		}
+		c, err := k.Prepare(t.Context(), s.rewriting(shape))
+		check(t, err)
+		s.write(c)
+		now := testrig.ClickHouse.MustRead(t, testrig.Local(dir))
+		if sameLines(t, name, now.Lines(), before.Lines()); len(now.Rows) == 0 || now.Columns[0] != "new_"+before.Columns[0] {
+			t.Fatalf("%s has %d rows of %q", name, len(now.Rows), now.Columns)
+		}
+	}
 }
 
 func TestWhatOnlyALoadCanDoIsRefused(t *testing.T) {

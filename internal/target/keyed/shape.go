@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -194,8 +195,20 @@ func (t *Table) describeShape(d *draft, m *mapping) {
 			d.content.Protocol, props[delta.PropDeletionVectors] = new(delta.CompatibleProtocol()), ""
 		}
 	}
-	metadata, _ := t.withRetention(withSchema(t.snapshot.Metadata(), d.head).WithProperties(props))
+	metadata, _ := t.withRetention(withSchema(m.withComments(t.snapshot.Metadata()), d.head).WithProperties(props))
 	d.content.Operation, d.content.Metadata, d.recodes = "WRITE", &metadata, m.endsVectors()
+}
+
+// withComments gives each field of the old schema its new name, under which withSchema looks for its comment.
+func (m *mapping) withComments(metadata delta.Metadata) delta.Metadata {
+	old, _ := metadata.Schema() // the head was read from it
+	var fields delta.Schema
+	for i, c := range m.next.Schema.Columns {
+		if at := columnNamed(m.old.Schema, cmp.Or(m.inputs[i].Name, c.Name)); at >= 0 {
+			fields = append(fields, delta.Field{Name: c.Name, Metadata: old[at].Metadata})
+		}
+	}
+	return metadata.WithSchema(fields)
 }
 
 // recode has the files of changes, which were written in the old profile's codec, written again.
