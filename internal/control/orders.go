@@ -50,13 +50,6 @@ func (c *Commands) Control(ctx context.Context, order report.Control) ([]report.
 }
 
 func (c *Commands) check(order report.Control) error {
-	patterns := slices.ContainsFunc(order.Tables, func(text string) bool {
-		if !names.IsPattern(text) {
-			return false
-		}
-		_, err := names.Resolve(text, roster.Names(c.Roster.All()))
-		return err != nil
-	})
 	switch {
 	case !slices.Contains([]report.Action{report.Pause, report.Resume, report.Resync, report.Wake, report.Forget}, order.Action):
 		return report.UsageError(fmt.Sprintf("%.40q is not an action; use pause, resume, resync, wake or forget", order.Action))
@@ -66,7 +59,7 @@ func (c *Commands) check(order report.Control) error {
 		return report.UsageError(fmt.Sprintf("name the tables to %s, or give --all", order.Action))
 	case order.Consent != change.Consent{} && order.Action != report.Resync:
 		return report.UsageError("only resync can drop history or publish hidden columns")
-	case order.Consent != change.Consent{} && (order.All || patterns):
+	case order.Consent != change.Consent{} && (order.All || slices.ContainsFunc(order.Tables, c.isPattern)):
 		return report.UsageError("--drop-history and --publish-hidden can't be undone, so they need each table's name, and take no pattern or --all")
 	}
 	return nil
@@ -95,10 +88,14 @@ func (c *Commands) giveOrders(ctx context.Context, chosen []*roster.Table, req r
 			replies[i].Message, replies[i].Error = "", "the pause is recorded, but it is still busy with a commit, maintain, replay or repair, and may write until that ends. Watch it with: lakefeed status"
 		}
 	}
-	if err := c.State.AddCommand(context.WithoutCancel(ctx), string(req.Action), took, given); err != nil {
+	c.record(ctx, string(req.Action), took, given)
+	return replies
+}
+
+func (c *Commands) record(ctx context.Context, command string, tables []change.Table, given time.Time) {
+	if err := c.State.AddCommand(context.WithoutCancel(ctx), command, tables, given); err != nil {
 		c.Log.Warn().Err(err).Msg("could not record the command in the state file")
 	}
-	return replies
 }
 
 func (c *Commands) giveOrder(ctx context.Context, t *roster.Table, req request) (message string, err error) {

@@ -17,12 +17,15 @@ import (
 type errand string
 
 const (
-	askStatus   errand = "status"
-	askRuns     errand = "history"
-	askControl  errand = "control"
-	askMaintain errand = "maintain"
-	askReplay   errand = "replay"
-	askVerify   errand = "verify"
+	askStatus        errand = "status"
+	askRuns          errand = "history"
+	askControl       errand = "control"
+	askMaintain      errand = "maintain"
+	askReplay        errand = "replay"
+	askVerify        errand = "verify"
+	askErase         errand = "erase"
+	askPurge         errand = "purge"
+	askForgetIndexes errand = "forget indexes"
 )
 
 // request is an errand with the fields that it needs. Package cluster versions it.
@@ -31,8 +34,10 @@ type request struct {
 	Tables []change.Table `json:"tables,omitempty"`
 	Action report.Action  `json:"action,omitempty"`
 	change.Consent
-	FromVersion *int64 `json:"from_version,omitempty"`
-	Repair      bool   `json:"repair,omitempty"`
+	FromVersion *int64             `json:"from_version,omitempty"`
+	Repair      bool               `json:"repair,omitempty"`
+	Where       []change.Condition `json:"where,omitempty"`
+	Yes         bool               `json:"yes,omitempty"`
 	// Named means that the user named the tables.
 	Named  bool      `json:"named,omitempty"`
 	Limit  int       `json:"limit,omitempty"`
@@ -45,6 +50,7 @@ type response struct {
 	Runs    []report.Run   `json:"runs,omitempty"`
 	Replies []report.Reply `json:"replies,omitempty"`
 	Summary report.Summary `json:"summary,omitzero"`
+	Erasure report.Erasure `json:"erasure,omitzero"`
 }
 
 // ask has a member, which may be this one, do an errand.
@@ -121,10 +127,14 @@ func (c *Commands) serve(ctx context.Context, req request) (resp response, err e
 		if err = c.Group.Refresh(ctx); err == nil {
 			resp.Replies = c.giveOrders(ctx, chosen, req)
 		}
-	case req.Errand == askMaintain, req.Errand == askReplay:
+	case req.Errand == askMaintain, req.Errand == askPurge, req.Errand == askReplay:
 		resp.Summary = rewrite(ctx, chosen, req)
 	case req.Errand == askVerify:
 		resp.Summary = c.verify(ctx, chosen, req)
+	case req.Errand == askErase && len(chosen) == 1:
+		resp.Erasure, err = c.erase(ctx, chosen[0], req)
+	case req.Errand == askForgetIndexes:
+		err = forgetOwnIndexes(chosen)
 	default:
 		err = fmt.Errorf("%.40q is not a request that this version knows", req.Errand)
 	}

@@ -68,9 +68,12 @@ func (c *Commands) work(ctx context.Context, texts []string, req request) (repor
 func rewrite(ctx context.Context, chosen []*roster.Table, req request) report.Summary {
 	return report.Summary{Tables: each(chosen, maxRewrites, func(t *roster.Table) (result report.Result) {
 		var err error
-		if req.Errand == askMaintain {
+		switch req.Errand {
+		case askMaintain:
 			result, err = t.Maintain(ctx)
-		} else {
+		case askPurge:
+			result, err = t.Purge(ctx)
+		default:
 			result, err = t.Replay(ctx, req.FromVersion)
 		}
 		after := t.Meter.Figures()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/report"
 )
 
@@ -16,6 +17,8 @@ type Agent interface {
 	Stored(context.Context) (report.Stored, error)
 	Control(context.Context, report.Control) ([]report.Reply, error)
 	Maintain(ctx context.Context, tables []string) (report.Summary, error)
+	Purge(ctx context.Context, tables []string) (report.Summary, error)
+	Erase(context.Context, report.Erase) (report.Erasure, error)
 	Replay(ctx context.Context, table string, fromVersion *int64) (report.Summary, error)
 	Verify(ctx context.Context, tables []string, repair bool) (report.Summary, error)
 	// Query answers with report.Rows as JSON, which may be too large for an agent's memory.
@@ -35,13 +38,16 @@ type Served interface {
 // request is the body of every POST. Each route reads the fields that it needs.
 type request struct {
 	report.Control
-	Table       string            `json:"table,omitempty"`
-	FromVersion *int64            `json:"from_version,omitempty"`
-	Repair      bool              `json:"repair,omitempty"`
-	Statement   string            `json:"statement,omitempty"`
-	File        string            `json:"file,omitempty"`
-	Days        int               `json:"days,omitempty"`
-	Variables   map[string]string `json:"variables,omitempty"`
+	Table       string             `json:"table,omitempty"`
+	FromVersion *int64             `json:"from_version,omitempty"`
+	Repair      bool               `json:"repair,omitempty"`
+	Purge       bool               `json:"purge,omitempty"`
+	Where       []change.Condition `json:"where,omitempty"`
+	Yes         bool               `json:"yes,omitempty"`
+	Statement   string             `json:"statement,omitempty"`
+	File        string             `json:"file,omitempty"`
+	Days        int                `json:"days,omitempty"`
+	Variables   map[string]string  `json:"variables,omitempty"`
 }
 
 type pruned struct {

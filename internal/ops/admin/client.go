@@ -82,6 +82,16 @@ func (c *Client) Maintain(ctx context.Context, tables []string) (report.Summary,
 	return call[report.Summary](ctx, c, http.MethodPost, "/api/maintain", request{Control: report.Control{Tables: tables}})
 }
 
+// Purge does the upkeep of some tables, and deletes their earlier versions.
+func (c *Client) Purge(ctx context.Context, tables []string) (report.Summary, error) {
+	return call[report.Summary](ctx, c, http.MethodPost, "/api/maintain", request{Control: report.Control{Tables: tables}, Purge: true})
+}
+
+// Erase removes rows from all that is stored for a table, or counts them.
+func (c *Client) Erase(ctx context.Context, order report.Erase) (report.Erasure, error) {
+	return call[report.Erasure](ctx, c, http.MethodPost, "/api/erase", request{Table: order.Table, Where: order.Where, Yes: order.Yes})
+}
+
 // Replay applies a table's queued changes, or rebuilds it from a version.
 func (c *Client) Replay(ctx context.Context, table string, fromVersion *int64) (report.Summary, error) {
 	return call[report.Summary](ctx, c, http.MethodPost, "/api/replay", request{Table: table, FromVersion: fromVersion})

@@ -80,6 +80,14 @@ func (f *fakeAgent) Maintain(_ context.Context, tables []string) (report.Summary
 	return report.Summary{RunID: "maintained"}, f.note("maintain %v", tables)
 }
 
+func (f *fakeAgent) Purge(_ context.Context, tables []string) (report.Summary, error) {
+	return report.Summary{RunID: "purged"}, f.note("purge %v", tables)
+}
+
+func (f *fakeAgent) Erase(_ context.Context, order report.Erase) (report.Erasure, error) {
+	return report.Erasure{Erased: order.Yes}, f.note("erase %s %v", order.Table, order.Where)
+}
+
 func (f *fakeAgent) Replay(_ context.Context, table string, fromVersion *int64) (report.Summary, error) {
 	if fromVersion == nil {
 		return report.Summary{RunID: "replayed"}, f.note("replay %s", table)

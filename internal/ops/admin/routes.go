@@ -67,7 +67,13 @@ func addActions(mux *http.ServeMux, agent Served) {
 		return agent.Stored(ctx)
 	}))
 	mux.Handle("POST /api/maintain", act(func(ctx context.Context, r request) (report.Summary, error) {
+		if r.Purge {
+			return agent.Purge(ctx, r.Tables)
+		}
 		return agent.Maintain(ctx, r.Tables)
+	}))
+	mux.Handle("POST /api/erase", act(func(ctx context.Context, r request) (report.Erasure, error) {
+		return agent.Erase(ctx, report.Erase{Table: r.Table, Where: r.Where, Yes: r.Yes})
 	}))
 	mux.Handle("POST /api/replay", act(func(ctx context.Context, r request) (report.Summary, error) {
 		return agent.Replay(ctx, r.Table, r.FromVersion)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/report"
 	"github.com/lakefeed/lakefeed/internal/testing/testrig"
 )
@@ -37,6 +38,8 @@ func TestClientReachesEveryRoute(t *testing.T) {
 	equal(t, must(c.Status(ctx)).Tables, agent.tables)
 	equal(t, must(c.Control(ctx, report.Control{Action: report.Wake, Tables: []string{"Orders"}}))[0].Message, "done")
 	equal(t, must(c.Maintain(ctx, []string{"A", "B"})).RunID, "maintained")
+	equal(t, must(c.Purge(ctx, []string{"A"})).RunID, "purged")
+	equal(t, must(c.Erase(ctx, report.Erase{Table: "A", Where: []change.Condition{{Column: "id", Value: "7"}}, Yes: true})).Erased, true)
 	equal(t, must(c.Replay(ctx, "A", nil)).RunID, "replayed")
 	equal(t, must(c.Replay(ctx, "A", new(int64(0)))).RunID, "rebuilt")
 	equal(t, must(c.Verify(ctx, nil, true)).RunID, "verified")
@@ -44,7 +47,8 @@ func TestClientReachesEveryRoute(t *testing.T) {
 	equal(t, must(c.Prune(ctx, 30)), 7)
 	testrig.Check(t, c.Backup(ctx, "copy"))
 	equal(t, agent.called(""), []string{
-		"control wake Orders", "maintain [A B]", "replay A", "replay A from 0", "verify [] true", "query SELECT 1", "prune 30", "backup copy",
+		"control wake Orders", "maintain [A B]", "purge [A]", "erase A [{id 7}]",
+		"replay A", "replay A from 0", "verify [] true", "query SELECT 1", "prune 30", "backup copy",
 	})
 	for _, sent := range []error{report.UsageError("no such table"), errors.New("disk full")} {
 		agent.fail(sent)

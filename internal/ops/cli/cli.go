@@ -134,7 +134,7 @@ func (p *program) root() *cobra.Command {
 	p.reports(root)
 	root.AddCommand(p.initCommand(), p.discoverCommand(), p.diagnoseCommand(), p.selftestCommand(), p.planCommand())
 	root.AddCommand(p.hostable(p.runCommand()), p.syncCommand(), p.reconfigureCommand(), p.configCheckCommand(), p.statusCommand(), p.pageCommand(), p.maintainCommand(), p.replayCommand(), p.verifyCommand())
-	root.AddCommand(p.controlCommands()...)
+	root.AddCommand(append(p.controlCommands(), p.eraseCommand())...)
 	root.AddCommand(p.sqlCommand(), p.stateCommand(), p.queueCommand(), p.alertsCommand(), p.serviceCommand(), p.configSchemaCommand())
 	return root
 }

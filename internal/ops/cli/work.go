@@ -46,15 +46,21 @@ func (p *program) verifyCommand() *cobra.Command {
 }
 
 func (p *program) maintainCommand() *cobra.Command {
-	return p.reports(&cobra.Command{
+	var purge bool
+	cmd := p.reports(&cobra.Command{
 		Use:     "maintain [TABLE...]",
 		Short:   "Compact, checkpoint and vacuum tables now",
 		Long:    "Does now the upkeep that run and sync do when it is due. Meanwhile a table's changes wait.\nThe summary counts each table's rows.",
-		Example: "  lakefeed maintain\n  lakefeed maintain Orders",
+		Example: "  lakefeed maintain\n  lakefeed maintain Orders\n  lakefeed maintain Customers --purge",
 		RunE: p.summarizing(func(ctx context.Context, a admin.Agent, tables []string) (report.Summary, error) {
+			if purge {
+				return a.Purge(ctx, tables)
+			}
 			return a.Maintain(ctx, tables)
 		}),
 	})
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete all earlier versions, with the values of columns that were excluded or hashed since")
+	return cmd
 }
 
 func (p *program) summarizing(work func(context.Context, admin.Agent, []string) (report.Summary, error)) func(*cobra.Command, []string) error {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/lakefeed/lakefeed/internal/change"
-	"github.com/lakefeed/lakefeed/internal/format/datafile"
 	"github.com/lakefeed/lakefeed/internal/storage"
 	"github.com/lakefeed/lakefeed/internal/target/iceberg"
 )
@@ -33,19 +31,3 @@ func (s *Shared) ForgetIndexes(folder storage.Store) error {
 }
 
 func cacheNameOf(folder storage.Store) string { return shortHash(folder.URI("")) }
-
-// ScanStored visits some columns of the live rows, in no fixed order. It reuses the batch.
-func (t *Table) ScanStored(ctx context.Context, columns []change.Column, visit func(*change.Batch) error) error {
-	for _, f := range t.oldestFirst() {
-		if err := f.loadDeleted(ctx, t.store); err != nil {
-			return err
-		}
-		err := t.read(ctx, f.add, columns, func(r *datafile.Reader) error {
-			return r.Scan(withoutRows(change.Schema{Columns: columns}, f.deleted, 0, visit))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

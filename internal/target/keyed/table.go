@@ -87,7 +87,7 @@ func newTable(ctx context.Context, store storage.Store, shared *Shared, opts Opt
 	if _, err := datafile.CodecNamed(cmp.Or(opts.Compression, "none")); err != nil {
 		return nil, err
 	}
-	t := &Table{store: store, shared: shared, opts: opts, cacheName: shortHash(store.URI("")), schedule: schedule{opened: time.Now()}}
+	t := &Table{store: store, shared: shared, opts: opts, cacheName: cacheNameOf(store), schedule: schedule{opened: time.Now()}}
 	t.mirror = t.newMirror()
 	if err := t.follow(ctx, snapshot, false); err != nil {
 		return nil, err
@@ -190,11 +190,16 @@ func (t *Table) Scan(ctx context.Context, visit func(*change.Batch) error) error
 	if head.Version >= 0 && len(head.Schema.Columns) == 0 {
 		return errors.New("the table was made by another writer, and lakefeed has not loaded it yet")
 	}
+	return t.ScanStored(ctx, head.Schema.Columns, visit)
+}
+
+// ScanStored is Scan of some columns, and shows a history as it is stored.
+func (t *Table) ScanStored(ctx context.Context, columns []change.Column, visit func(*change.Batch) error) error {
 	for _, f := range t.oldestFirst() {
 		if err := f.loadDeleted(ctx, t.store); err != nil {
 			return err
 		}
-		if err := t.scanFile(ctx, f, head.Schema.Columns, withoutRows(head.Schema, f.deleted, 0, visit)); err != nil {
+		if err := t.scanFile(ctx, f, columns, withoutRows(change.Schema{Columns: columns}, f.deleted, 0, visit)); err != nil {
 			return err
 		}
 	}

@@ -100,6 +100,7 @@ var faults = []fault{
 		_ = r.Resync(ctx, change.Consent{})
 	})},
 	{name: "maintain", inject: command(func(ctx context.Context, _ *story, r *replica.Replica) { _, _ = r.Maintain(ctx) })},
+	{name: "erase", inject: (*story).erase},
 	{name: "replay", inject: command(func(ctx context.Context, s *story, r *replica.Replica) {
 		_, _ = r.Replay(ctx, pick(s, nil, new(s.Judge.Head().Version-s.Random.Int64N(4))))
 	})},

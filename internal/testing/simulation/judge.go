@@ -30,6 +30,8 @@ type Judge struct {
 	// acked is the newest commit that an agent took for written.
 	acked   *change.Commit
 	allowed Allowed
+	// erasing is the key whose history a person has asked to erase, or 0.
+	erasing int32
 	// hidden means that the secret column has been kept out on purpose.
 	hidden bool
 	// ruined is the epoch whose files a person has deleted.
@@ -59,6 +61,13 @@ func (j *Judge) Allow(a Allowed) {
 	}
 }
 
+// AllowErasing lets the history lose rows of one key, until Forbid.
+func (j *Judge) AllowErasing(key int32) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.erasing = key
+}
+
 // Allowed returns what is allowed.
 func (j *Judge) Allowed() Allowed {
 	j.mu.Lock()
@@ -72,6 +81,7 @@ func (j *Judge) Forbid() {
 	defer j.mu.Unlock()
 	j.owner.mu.Lock()
 	defer j.owner.mu.Unlock()
+	j.erasing = 0
 	j.allowed = Allowed{Reload: j.owner.identity.Since(change.ParseIdentity(j.last.Origin.Source)) != ""}
 }
 
@@ -263,13 +273,16 @@ func (j *Judge) checkStep(old, v version) error {
 	case sameEpoch && v.Position.Before(old.Position):
 		return fmt.Errorf("it went back from position %d", index(old.Position))
 	}
+	erased := 0
 	for mark := range old.marks {
-		if !v.marks[mark] && !j.allowed.DropHistory {
+		if !v.marks[mark] && strings.HasPrefix(mark, fmt.Sprintf("the row %d ", j.erasing)) {
+			erased++
+		} else if !v.marks[mark] && !j.allowed.DropHistory {
 			return fmt.Errorf("its history has lost %s", mark)
 		}
 	}
 	if sameEpoch && v.mode() == history.Append && v.Position.Tracking() == change.CDC {
-		if got, want := len(v.stored)-len(old.stored), j.changesBetween(old, v); got != want {
+		if got, want := len(v.stored)-len(old.stored)+erased, j.changesBetween(old, v); got != want {
 			return fmt.Errorf("it got %d rows for %d changes", got, want)
 		}
 	}

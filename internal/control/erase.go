@@ -1,0 +1,148 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/names"
+	"github.com/lakefeed/lakefeed/internal/plan"
+	"github.com/lakefeed/lakefeed/internal/report"
+	"github.com/lakefeed/lakefeed/internal/roster"
+)
+
+// Erase removes a table's matching rows from all that is stored for it, or only counts them.
+func (c *Commands) Erase(ctx context.Context, order report.Erase) (report.Erasure, error) {
+	if len(order.Where) == 0 || slices.ContainsFunc(order.Where, func(c change.Condition) bool { return c.Column == "" }) {
+		return report.Erasure{}, report.UsageError("say which rows to erase, as COLUMN=VALUE")
+	}
+	err := c.Outsider
+	if err == nil {
+		err = c.Connect(ctx)
+	}
+	if err == nil {
+		err = c.checkNamed("erase", []string{order.Table})
+	}
+	if err == nil && order.Yes {
+		err = c.OpenQueue(ctx)
+	}
+	if err != nil {
+		return report.Erasure{}, err
+	}
+	chosen, err := c.Roster.Find([]string{order.Table})
+	if err != nil {
+		return report.Erasure{}, err
+	}
+	defer c.ensureOwners(ctx, chosen)()
+	owner, owned := c.Group.Owner(chosen[0].Name())
+	if !owned {
+		return report.Erasure{}, fmt.Errorf("%s: %w", chosen[0].Name(), errUnowned)
+	}
+	resp, err := c.ask(ctx, owner, request{Errand: askErase, Tables: roster.Names(chosen), Where: order.Where, Yes: order.Yes})
+	if err != nil {
+		return report.Erasure{}, fmt.Errorf("%s: %w", chosen[0].Name(), err)
+	}
+	if resp.Erasure.OutOfReach = append(resp.Erasure.OutOfReach, c.outOfReach(chosen[0])...); order.Yes {
+		resp.Erasure.OutOfReach = append(resp.Erasure.OutOfReach, c.forgetIndexes(ctx, chosen)...)
+	}
+	return resp.Erasure, nil
+}
+
+// Purge is Maintain that also deletes all earlier versions of the named tables.
+func (c *Commands) Purge(ctx context.Context, texts []string) (report.Summary, error) {
+	chosen, err := c.find(ctx, texts)
+	if err == nil {
+		err = c.checkNamed("--purge", texts)
+	}
+	if err != nil {
+		return report.Summary{}, err
+	}
+	defer c.ensureOwners(ctx, chosen)()
+	summary, err := c.work(ctx, texts, request{Errand: askPurge})
+	for _, missed := range c.forgetIndexes(ctx, chosen) {
+		for i := range summary.Tables {
+			summary.Tables[i].Note += ". Out of reach: " + missed
+		}
+	}
+	return summary, err
+}
+
+// ensureOwners borrows the tables that no member has since the source lacks them.
+func (c *Commands) ensureOwners(ctx context.Context, tables []*roster.Table) (giveBack func()) {
+	var borrowed []func()
+	for _, t := range tables {
+		if _, owned := c.Group.Owner(t.Name()); !owned && c.Outsider == nil && t.Snapshot().Source == nil {
+			borrowed = append(borrowed, c.Borrow(ctx, t.Name()))
+		}
+	}
+	return func() {
+		for _, giveBack := range borrowed {
+			giveBack()
+		}
+	}
+}
+
+// checkNamed refuses a pattern, and no name at all.
+func (c *Commands) checkNamed(command string, texts []string) error {
+	if len(texts) == 0 || slices.Contains(texts, "") || slices.ContainsFunc(texts, c.isPattern) {
+		return report.UsageError(command + " can't be undone, so it needs a table's name, and takes no pattern")
+	}
+	return nil
+}
+
+func (c *Commands) isPattern(text string) bool {
+	if !names.IsPattern(text) {
+		return false
+	}
+	_, err := names.Resolve(text, roster.Names(c.Roster.All()))
+	return err != nil
+}
+
+func (c *Commands) erase(ctx context.Context, t *roster.Table, req request) (result report.Erasure, err error) {
+	given := time.Now()
+	if !req.Yes {
+		result, err = t.CountErased(ctx, req.Where)
+	} else if result, err = t.Erase(ctx, req.Where); err == nil {
+		c.Log.Info().Stringer("table", t.Name()).Int64("oldest_version", result.OldestVersion).Msg("erased rows, and deleted all earlier versions")
+		c.record(ctx, string(askErase), []change.Table{t.Name()}, given)
+	}
+	result.Name = report.NameOf(t.Name())
+	return result, err
+}
+
+// forgetIndexes has all members delete some tables' keys, since any may have owned them once. It says which could not.
+func (c *Commands) forgetIndexes(ctx context.Context, tables []*roster.Table) (missed []string) {
+	for _, answer := range c.askAll(ctx, request{Errand: askForgetIndexes, Tables: roster.Names(tables)}) {
+		if answer.err != nil {
+			missed = append(missed, fmt.Sprintf("The index cache of the member %s: %v.", answer.member, answer.err))
+		}
+	}
+	return missed
+}
+
+func forgetOwnIndexes(tables []*roster.Table) (err error) {
+	for _, t := range tables {
+		err = errors.Join(err, t.ForgetIndexes())
+	}
+	return err
+}
+
+func (c *Commands) outOfReach(t *roster.Table) []string {
+	places := []string{
+		"What the store keeps of deleted files: soft delete, versioning, snapshots, backups and unfinished uploads.",
+		"The source's own change tables, until its cleanup, and its log and backups.",
+		"Other tables and views with the same values.",
+	}
+	if plan.WritesFiles(t.Settings()) {
+		places = append(places, "Batches that consumers have already taken.")
+	} else {
+		places = append(places, "What readers have copied or cached.")
+	}
+	if c.Group.Self() != "" {
+		places = append(places, "The queue servers' Raft logs and expired messages, until they compact their files, and the index cache of a member that is down.")
+	}
+	return places
+}

@@ -1,0 +1,76 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/plan"
+	"github.com/lakefeed/lakefeed/internal/report"
+	"github.com/lakefeed/lakefeed/internal/storage"
+)
+
+var errNotLoaded = errors.New("it has not been loaded yet. Let run or sync do that first")
+
+// Purge is Maintain that also deletes all but the newest version, and so the values of a column that was hidden since.
+func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
+	return r.do(ctx, func(ctx context.Context, result *report.Result) error {
+		head := r.target.Head()
+		switch changed := r.outdated(head); {
+		case head.Origin.Epoch.ID == "":
+			return errNotLoaded
+		case head.Altered:
+			return fmt.Errorf("another writer changed it. Reload it first: %s", r.commandLine(report.Resync))
+		case changed != "":
+			return fmt.Errorf("%s, so its newest version may hold what is hidden now. Let run or sync apply that first", changed)
+		}
+		oldest, err := r.purge(ctx, nil)
+		if result.Rows = r.target.Head().Rows; err == nil {
+			result.Note = fmt.Sprintf("purged all before version %d", oldest)
+		}
+		return err
+	})
+}
+
+// purge drops any rows that a filter picks, and leaves no byte but of those that stay. Each step can be repeated.
+func (r *Replica) purge(ctx context.Context, drop *change.Filter) (oldest int64, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("not finished, so run it again: %w", err)
+		}
+	}()
+	if !plan.WritesFiles(r.settings) {
+		if err := r.commitWithout(ctx, drop); err != nil {
+			return 0, err
+		}
+	}
+	if err := r.actor.Maintain(ctx, true); err != nil {
+		return 0, err
+	}
+	if err := r.opts.Commits.Settle(ctx); err != nil {
+		return 0, err
+	}
+	if err := errors.Join(r.topic.Purge(ctx), r.notes.PurgeLoad(ctx), r.ForgetIndexes()); err != nil {
+		return 0, err
+	}
+	return r.target.Purge(storage.Purging(ctx))
+}
+
+// commitWithout writes a version even if no row goes. The log can start only at one of ours, which
+// must have the table's furthest position, and no earlier commit may still be on its way.
+func (r *Replica) commitWithout(ctx context.Context, drop *change.Filter) error {
+	shape := change.ShapeOf(r.target.Head())
+	shape.Drop = drop
+	done, err := r.target.Rewrite(ctx, shape)
+	if err != nil {
+		return err
+	}
+	if err = r.actor.Reshape(ctx, done); err != nil {
+		r.target.Release(done.Pieces) // the commit may yet land, and name them
+	}
+	return err
+}
+
+// ForgetIndexes deletes the table's keys from this host's index cache, whoever owns it now.
+func (r *Replica) ForgetIndexes() error { return r.opts.Targets.ForgetIndexes(r.store) }

@@ -1,0 +1,62 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lakefeed/lakefeed/internal/report"
+	"github.com/lakefeed/lakefeed/internal/testing/testrig"
+)
+
+func TestGroupErases(t *testing.T) {
+	t.Parallel()
+	const secret = "zz-secret"
+	f := newFleet(t, 2, 2*time.Second)
+	for _, table := range []string{"Live", "Gone"} {
+		f.db.Exec("CREATE TABLE " + table + " (id int PRIMARY KEY, email varchar(20)); INSERT " + table + " VALUES (1, 'a'), (2, '" + secret + "')")
+		f.track(table)
+	}
+	f.tables = append(f.tables, "Live", "Gone")
+	f.join(f.elsewhere(), f.elsewhere())
+	for _, table := range f.tables {
+		f.await(table+" is loaded", func() error { return f.compare(table, nil) })
+	}
+	f.db.Exec("DELETE Live WHERE id = 2; DROP TABLE Gone")
+	f.anyMember().same("Live")
+	live, err := f.anyMember().status("Live")
+	testrig.Check(t, err)
+	other := f.members[f.names()[0]]
+	if f.names()[0] == live.Owner {
+		other = f.members[f.names()[1]]
+	}
+	other.awaitState("Gone", report.Dropped)
+	queued := func() (found bool) {
+		testrig.Check(t, f.nats.ask(func(ctx context.Context, js jetstream.JetStream) error {
+			stream, err := js.Stream(ctx, "LAKEFEED_default")
+			if err == nil {
+				m, _ := stream.GetLastMsgForSubject(ctx, "lakefeed.default."+f.db.Name+".dbo.Live")
+				found = m != nil
+			}
+			return err
+		}))
+		return found
+	}
+	if expectText(t, f.holding(f.dir, secret), `(?s)Gone/part.*Live/part`); !queued() {
+		t.Error("the queue has no change of Live")
+	}
+	for _, table := range []string{"Live", "Gone"} {
+		expectText(t, other.lakefeed(0, "erase", table, "email="+secret, "--yes").stdout.String(), `(?s)erased\..*Raft`)
+	}
+	if left := f.holding(f.dir, secret) + f.holding(other.dir, secret); left != "" || queued() {
+		t.Errorf("the value is still queued, or in:\n%s", left)
+	}
+	testrig.Check(t, f.holds("Gone", spelled([]string{"id|email", "1|a"}), nil))
+	f.db.Exec("INSERT Live VALUES (3, 'c')")
+	other.same("Live")
+	f.expectLoads(len(f.tables))
+}
