@@ -120,7 +120,7 @@ func TestAPauseDuringALongMaintainSaysThatItStillWrites(t *testing.T) {
 	w.start()
 	w.awaitReady()
 	writes := testrig.Match{Method: http.MethodPut, URL: ".parquet"}
-	before, slow := w.proxy.Count(writes), w.proxy.Inject(testrig.Fault{Match: writes, Delay: 40 * time.Second, Times: 1})
+	before, slow := w.proxy.Count(writes), w.proxy.Inject(testrig.Fault{Match: writes, Delay: 40 * time.Second})
 	maintain := w.spawn("maintain")
 	w.eventually(func() error {
 		if w.proxy.Count(writes) == before {
