@@ -108,7 +108,7 @@ func (a *agent) caughtUp(ctx context.Context, tables int) error {
 	return a.await(ctx, func(all []report.Table) bool {
 		return len(all) == tables && !slices.ContainsFunc(all, func(t report.Table) bool {
 			position, err := strconv.ParseInt(t.Position, 10, 64)
-			return t.State != report.Streaming || err != nil || position < version
+			return t.State != report.Waiting && (t.State != report.Streaming || err != nil || position < version)
 		})
 	})
 }

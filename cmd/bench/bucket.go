@@ -33,13 +33,15 @@ type bucket struct {
 	requests requests
 	// written is when each object's upload was answered.
 	written map[string]time.Time
+	// bytes counts what was sent for each object, even one that is gone again.
+	bytes map[string]int64
 }
 
 // requests counts by HTTP method, and LIST.
 type requests map[string]int
 
 func (b *bench) startBucket() *bucket {
-	k := &bucket{objects: s3mem.New(), requests: requests{}, written: map[string]time.Time{}}
+	k := &bucket{objects: s3mem.New(), requests: requests{}, written: map[string]time.Time{}, bytes: map[string]int64{}}
 	_ = k.objects.CreateBucket(bucketName) // the store is empty
 	store := gofakes3.New(k.objects).Server()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { k.serve(w, r, store) }))
@@ -61,7 +63,8 @@ func (k *bucket) serve(w http.ResponseWriter, r *http.Request, store http.Handle
 	if store.ServeHTTP(w, r); kind == http.MethodPut {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.written[strings.TrimPrefix(r.URL.Path, "/"+bucketName+"/")] = time.Now()
+		name := strings.TrimPrefix(r.URL.Path, "/"+bucketName+"/")
+		k.written[name], k.bytes[name] = time.Now(), k.bytes[name]+r.ContentLength
 	}
 }
 
@@ -81,6 +84,19 @@ func (k *bucket) take() (r requests) {
 	defer k.mu.Unlock()
 	r, k.requests = k.requests, requests{}
 	return r
+}
+
+// takeBytes returns those written under a prefix since the last call.
+func (k *bucket) takeBytes(prefix string) (total int64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for name, n := range k.bytes {
+		if strings.HasPrefix(name, prefix) {
+			total += n
+			delete(k.bytes, name)
+		}
+	}
+	return total
 }
 
 // patrolCalls is the most requests a second with which an idle agent samples its tables' files.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
@@ -23,6 +24,9 @@ const password = "for-the-loopback-simulator"
 
 // The ways of tracking, as sync_mode spells them.
 const ct, cdc = "ct", "cdc"
+
+// The tables that are loaded on a schedule.
+const untracked, keyless = "untracked", "keyless"
 
 // source is the simulator in a process of its own, with the database Shop.
 type source struct {
@@ -95,14 +99,19 @@ func (s *source) create(ctx context.Context, tracking string, rows int, tables .
 	const step = 500_000
 	for _, table := range tables {
 		statements := []string{fmt.Sprintf(createOrders, table)}
+		if tracking == keyless {
+			statements[0] = strings.Replace(statements[0], " PRIMARY KEY", "", 1)
+		}
 		for first := 1; first <= rows; first += step {
 			statements = append(statements, fmt.Sprintf(insertOrders, table, first, min(first+step-1, rows)))
 		}
-		track := "ALTER TABLE " + table + " ENABLE CHANGE_TRACKING"
-		if tracking == cdc {
-			track = "EXEC sys.sp_cdc_enable_db; EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @role_name = NULL, @source_name = N'" + table + "'"
+		switch tracking {
+		case ct:
+			statements = append(statements, "ALTER TABLE "+table+" ENABLE CHANGE_TRACKING")
+		case cdc:
+			statements = append(statements, "EXEC sys.sp_cdc_enable_db; EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @role_name = NULL, @source_name = N'"+table+"'")
 		}
-		for _, statement := range append(statements, track) {
+		for _, statement := range statements {
 			if err := s.exec(ctx, statement); err != nil {
 				return err
 			}

@@ -78,9 +78,7 @@ func (c *Cache) Put(name Name, x *Index) {
 	if c.dir != "" && x.rows >= minSavedRows {
 		err := x.save(c.path(name))
 		if saved = err == nil; !saved {
-			c.warn.Do(func() {
-				c.log.Warn().Err(err).Msg("could not write to the key index cache; merges may be slower, and no row is affected")
-			})
+			c.warnUnsaved(err)
 		}
 	}
 	c.keep(&entry{name: name, index: x, saved: saved})

@@ -13,11 +13,10 @@ func TestCommandsThatReadLetAnAgentStart(t *testing.T) {
 	w.track("t")
 	w.sync()
 
-	w.db.Sim("EXEC sim.delay @ms = 600000, @table = 't', @reads = 'rows', @times = -1")
-	w.db.Sim("EXEC sim.reset_counters")
+	w.db.Sim("EXEC sim.delay @ms = 600000, @table = 't', @reads = 'rows'")
 	w.agent = w.spawn("verify")
 	w.eventually(func() error {
-		if w.db.Rows("EXEC sim.counters @table = 't'")[0][1].(int64) == 0 {
+		if armed := w.db.Rows("EXEC sim.counters")[0][3].(int64); armed > 0 {
 			return errors.New("verify has yet to read the table")
 		}
 		return nil

@@ -79,7 +79,9 @@ func (a *Agent) Start() {
 	if a.live() != nil {
 		return
 	}
-	p := &process{world: a.world, agent: a, shared: keyed.NewShared(keyed.SharedOptions{Log: a.world.Log}), limits: replica.NewLimits(2, merge.NewBudget(a.MergeBytes))}
+	shared := a.world.Shared
+	shared.Log = a.world.Log
+	p := &process{world: a.world, agent: a, shared: keyed.NewShared(shared), limits: replica.NewLimits(2, merge.NewBudget(a.MergeBytes))}
 	p.view, p.committer = a.world.disk.View(p.diskCall), commit.New(stateFile{p}, a.world.Log)
 	p.lake = remote{storage.NewLocalOn(p.view, lakeRoot), p}
 	a.Queue.mu.Lock()

@@ -85,7 +85,9 @@ func TestSeedRepeats(t *testing.T) {
 }
 
 // tell runs one world to its end.
-func tell(t *testing.T, seed uint64) (s *story) {
+func tell(t *testing.T, seed uint64) *story { return tellAs(t, seed, (*story).run) }
+
+func tellAs(t *testing.T, seed uint64, plot func(*story)) (s *story) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -97,7 +99,7 @@ func tell(t *testing.T, seed uint64) (s *story) {
 				zerolog.TimeFieldFormat = time.RFC3339Nano
 			}
 			began := time.Now()
-			s.run()
+			plot(s)
 			s.lasted = time.Since(began)
 		})
 	})
@@ -141,6 +143,10 @@ func (s *story) run() {
 	menu := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
 		return f.ddl == traced && untraced || f.ddl == leavesNoTrace && !untraced || f.ddl != leavesNoTrace && s.oneIn(2)
 	})
+	s.endure(menu)
+}
+
+func (s *story) endure(menu []fault) {
 	s.Judge.Allow(Allowed{Reload: true})
 	s.start()
 	for struck, tries := 0, 0; struck < faultsPerWorld && tries < 4*faultsPerWorld && !s.t.Failed(); tries++ {

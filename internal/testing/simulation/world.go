@@ -38,6 +38,7 @@ type World struct {
 	// Settings, Keyed and Source are the config, which an agent reads when it starts or is reconfigured.
 	Settings config.Table
 	Keyed    keyed.Options
+	Shared   keyed.SharedOptions
 	Source   *Server
 	// Random belongs to the test's own goroutine.
 	Random *rand.Rand
