@@ -35,7 +35,7 @@ var rows = []row{
 	{"load", (*bench).load}, {"kill", (*bench).killedLoad}, {"changes", (*bench).changes},
 	{"latency", (*bench).localLatency}, {"cloud", (*bench).cloudLatency}, {"memory", (*bench).memory},
 	{"idle", (*bench).idleTables}, {"busy", (*bench).oneBusyTable}, {"sync", (*bench).emptySync},
-	{"reshape", (*bench).reshape}, {"harm", (*bench).harm}, {"soak", (*bench).soak}, {"scan", (*bench).scanAfterSoak},
+	{"reshape", (*bench).reshape}, {"refresh", (*bench).refresh}, {"harm", (*bench).harm}, {"soak", (*bench).soak}, {"scan", (*bench).scanAfterSoak},
 }
 
 // bench is one run. It keeps what several rows share.
