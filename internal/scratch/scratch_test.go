@@ -76,7 +76,7 @@ func TestOnlyALargeSpillNeedsTheDisk(t *testing.T) {
 	for added < blockBytes && s.Add(Record{}) == nil {
 		added++
 	}
-	if added != blockBytes/recordBytes-1 {
+	if added != blockBytes/RecordBytes-1 {
 		t.Errorf("it took %d records", added)
 	}
 }

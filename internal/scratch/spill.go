@@ -11,8 +11,9 @@ const (
 	// keysPerPart is how many keys a reader has in memory at once, up to maxParts of them.
 	keysPerPart, minParts, maxParts = 200_000, 8, 2048
 
-	recordBytes = 1 + len(Hash{}) + 8
-	blockBytes  = 16 << 10 / recordBytes * recordBytes
+	// RecordBytes is what a Record takes on the disk.
+	RecordBytes = 1 + len(Hash{}) + 8
+	blockBytes  = 16 << 10 / RecordBytes * RecordBytes
 )
 
 // Hash stands for a key or a row. Its bits must be evenly spread.
@@ -72,8 +73,8 @@ func (s *Spill) Add(r Record) (err error) {
 // Read visits a part's records in the order in which they were added.
 func (s *Spill) Read(ctx context.Context, part int, visit func(Record)) error {
 	decode := func(block []byte) {
-		for r := range slices.Chunk(block, recordBytes) {
-			visit(Record{r[0], Hash(r[1:]), binary.LittleEndian.Uint64(r[recordBytes-8:])})
+		for r := range slices.Chunk(block, RecordBytes) {
+			visit(Record{r[0], Hash(r[1:]), binary.LittleEndian.Uint64(r[RecordBytes-8:])})
 		}
 	}
 	for _, at := range s.parts[part].blocks {

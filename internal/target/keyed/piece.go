@@ -166,7 +166,7 @@ func (t *Table) Discard(ctx context.Context, handles []change.Piece) {
 // which may be resumed, until another load has been committed.
 func (t *Table) Release(handles []change.Piece) {
 	for _, p := range t.staging.take(handles) {
-		if p.loaded {
+		if p.loaded && !p.refresh {
 			t.staging.park(p.files)
 		}
 		t.forget([]*piece{p})

@@ -264,7 +264,7 @@ func aged(ages []int) *change.Batch {
 }
 
 func (r *rig) needDisk() {
-	if !r.shared.hasRoomForRows() {
+	if !r.shared.hasRoomForRows(0) {
 		r.tb.Fatalf("%s has under %d bytes free", r.shared.scratch, int64(spareDisk))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
+	"github.com/lakefeed/lakefeed/internal/scratch"
 )
 
 const (
@@ -65,10 +66,10 @@ func (s *Shared) groupBytes() int { return min(max(s.share()/4, minGroupBytes), 
 // builderBytes leaves room for the index, which is made while its builder lives.
 func (s *Shared) builderBytes() int { return min(s.share()/3, 64<<20) }
 
-// hasRoomForRows reports whether another data file may wait on the local disk.
-func (s *Shared) hasRoomForRows() bool {
+// hasRoomForRows reports whether another data file may wait on the local disk, and leave room to compare a table of so many rows.
+func (s *Shared) hasRoomForRows(rows int64) bool {
 	usage, err := disk.Usage(s.scratch)
-	return !s.diskless && err == nil && usage.Free >= spareDisk
+	return !s.diskless && err == nil && usage.Free >= uint64(spareDisk+2*rows*int64(scratch.RecordBytes))
 }
 
 // holdKeys reserves memory for staged keys, if there is any.

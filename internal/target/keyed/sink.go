@@ -69,7 +69,7 @@ func (s *sink) open() (err error) {
 }
 
 func (s *sink) create() (storage.Upload, error) {
-	if s.refresh && s.t.shared.hasRoomForRows() {
+	if s.refresh && s.t.shared.hasRoomForRows(s.t.Head().Rows) {
 		local, err := scratch.Create(s.t.shared.scratch)
 		if err == nil {
 			s.t.staging.claimLocal(s.name, local)
