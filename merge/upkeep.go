@@ -29,8 +29,21 @@ type upkeepFailure struct {
 	at  time.Time
 }
 
+// followed is a Target whose upkeep publishes its versions elsewhere, as in a catalog.
+type followed interface {
+	// Unpublished returns a *change.PublishError until that works again.
+	Unpublished() error
+	// Recheck has upkeep look at what is taken to be published.
+	Recheck()
+}
+
 // UpkeepError returns why upkeep failed, until a retry has had its time. Any goroutine may call it.
 func (a *Actor) UpkeepError() error {
+	if t, is := a.opts.Target.(followed); is {
+		if err := t.Unpublished(); err != nil {
+			return err
+		}
+	}
 	if f := a.upkeepFailure.Load(); f != nil && time.Since(f.at) < 3*upkeepRest {
 		return f.err
 	}
@@ -48,7 +61,10 @@ func newUpkeep() upkeep {
 }
 
 // Maintain does the upkeep that is due, or with force all of it, and waits.
-func (a *Actor) Maintain(ctx context.Context, force bool) error {
+func (a *Actor) Maintain(ctx context.Context, force bool) (unpublished error) {
+	if t, is := a.opts.Target.(followed); is && force {
+		t.Recheck()
+	}
 	a.restUntil = time.Time{}
 	for a.startUpkeep(force); a.running > 0; a.startUpkeep(force) {
 		if ctx.Err() != nil {
@@ -56,14 +72,21 @@ func (a *Actor) Maintain(ctx context.Context, force bool) error {
 		}
 		select {
 		case job := <-a.finished:
-			if err := a.finish(ctx, job); err != nil {
+			if err := a.finish(ctx, job); failedToPublish(err) { // the jobs that have begun still count
+				unpublished, a.restUntil = err, time.Now().Add(upkeepRest)
+			} else if err != nil {
 				return err
 			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	return nil
+	return unpublished
+}
+
+func failedToPublish(err error) bool {
+	_, is := errors.AsType[*change.PublishError](err)
+	return is
 }
 
 func (a *Actor) startUpkeep(force bool) {
@@ -103,7 +126,9 @@ func (a *Actor) finishInBackground(ctx context.Context, job ranJob) error {
 	if errors.Is(err, fs.ErrNotExist) && !a.loading { // readers may miss that file too; a load replaces it
 		return err
 	}
-	a.upkeepFailure.Store(&upkeepFailure{err, time.Now()})
+	if !failedToPublish(err) {
+		a.upkeepFailure.Store(&upkeepFailure{err, time.Now()})
+	}
 	a.opts.Log.Warn().Err(err).Msg("upkeep failed and will be tried again; no row is affected")
 	return nil
 }

@@ -137,3 +137,33 @@ func TestLoginAndTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestMembersShareAStreamThatMustHaveALimit(t *testing.T) {
+	account := server.NewAccount("lake")
+	opts := server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+		Accounts: []*server.Account{account}, Users: []*server.User{{Username: "feed", Password: "sesame", Account: account}},
+	}
+	s, err := server.NewServer(&opts)
+	check(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	if !s.ReadyForConnections(requestLimit) {
+		t.Fatal("the server did not start")
+	}
+	account, err = s.LookupAccount("lake")
+	check(t, err)
+	check(t, account.EnableJetStream(map[string]server.JetStreamAccountLimits{
+		"": {MaxMemory: -1, MaxStore: -1, MaxStreams: -1, MaxConsumers: -1, MaxBytesRequired: true},
+	}, nil))
+	settings := options(t)
+	settings.MaxBytes, settings.Cluster = MinBytes, &Cluster{URL: s.ClientURL(), Username: "feed", Password: "sesame", Group: "test"}
+	// What one member has committed and keeps for replay must not stop the next.
+	for _, name := range []string{"A", "B", "C"} {
+		topic := open(t, settings).Topic(table(name))
+		for i := range 12 {
+			publish(t, topic, i, i+1, MinBytes/16)
+			check(t, topic.Ack(ctx, expect(t, topic, i, i+1)))
+		}
+	}
+}

@@ -19,16 +19,17 @@ import (
 
 // setup is what is made from one config. Only its server is set later, before any table starts.
 type setup struct {
-	cfg     *config.Config
-	server  *capture.Server
-	catalog *iceberg.Client
-	limits  *replica.Limits
+	cfg      *config.Config
+	server   *capture.Server
+	catalog  *iceberg.Client
+	catalogs Catalogs
+	limits   *replica.Limits
 	// reloaded has the tables that have honoured historical_load under an earlier config.
 	reloaded map[change.Table]bool
 }
 
 func (a *Agent) newSetup(cfg *config.Config) *setup {
-	return &setup{cfg: cfg, catalog: openCatalog(cfg.Catalog), limits: replica.NewLimits(cfg.Limits.BatchThreads, a.merges)}
+	return &setup{cfg: cfg, catalog: openCatalog(cfg.Catalog), catalogs: OpenCatalogs(cfg), limits: replica.NewLimits(cfg.Limits.BatchThreads, a.merges)}
 }
 
 func (a *Agent) configureRoster(stored map[change.Table]state.Entry) {
@@ -45,12 +46,16 @@ func (a *Agent) newTable(s *setup, name change.Table, view bool, stored map[chan
 	settings, _ := cfg.Table(name.Database, name.Schema, name.Name, view)
 	unguarded := storage.Sub(a.lake, settings.Folder)
 	folder, meter := replica.Guard(unguarded, a.ownership, name), a.Board.NewMeter(name, unguarded.URI(""), stored, log)
+	kind := TargetKind(cfg, settings, a.shared, s.catalog, log)
+	if entries := s.catalogs.EntriesOf(name, settings); entries != nil {
+		kind.Keyed.Catalogs = entries
+	}
 	o := replica.Options{
 		Name: name, View: view, Settings: settings, Fingerprint: cfg.Fingerprint, Address: serverOptions(cfg, log).Address(),
 		HistoricalLoad: cfg.HistoricalLoad && !s.reloaded[name], Undescribed: capture.UnknownCollation,
 		Stored: replica.Stored{Pointer: entry.Pointer, Mode: entry.Mode, Orders: entry.Orders, Drift: entry.Drift, DriftSince: entry.DriftSince},
 		Folder: folder, Scratch: filepath.Dir(cfg.StatePath), Registry: sidecar.RegistryOf(a.lake, cfg.Output.Root(), name.Database),
-		Targets: TargetKind(cfg, settings, a.shared, s.catalog, log), Queue: tableQueue{a}, Commits: a.commitsOf(name, folder, unguarded), State: stateFile{a},
+		Targets: kind, Queue: tableQueue{a}, Commits: a.commitsOf(name, folder, unguarded), State: stateFile{a},
 		Ownership: a.ownership, Until: replica.Forever{}, Limits: s.limits, Meter: meter, Notify: a.opts.Notify, Log: log,
 	}
 	if a.opts.Once {

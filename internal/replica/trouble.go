@@ -50,7 +50,10 @@ func Explain(err error, database string) status.Trouble {
 	hold, held := errors.AsType[holdError](err)
 	f := status.Trouble{Failure: status.Failure{Error: err.Error(), Next: "lakefeed diagnose"}, Held: held, ReloadDue: hold.reloadDue}
 	_, storage := errors.AsType[storageError](err)
+	behind, unpublished := errors.AsType[*change.PublishError](err)
 	switch {
+	case unpublished:
+		f.Cause = behind.Cause
 	case held && hold.cause != "":
 		f.Cause, f.Next = hold.cause, hold.next
 	case errors.Is(err, change.ErrServer):

@@ -84,6 +84,7 @@ func Run(ctx context.Context, cfg *config.Config, state State, log zerolog.Logge
 		e.checkPlan(ctx, storageWorks)
 	}
 	e.checkSources(ctx)
+	e.checkCatalogs(ctx)
 	e.checkHealth()
 	e.checkDisks(ctx)
 	e.checkQueue(ctx)

@@ -2,6 +2,7 @@ package board
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/lakefeed/lakefeed/config"
@@ -32,8 +33,11 @@ func (b *Board) facts(table *roster.Table) (report.Table, status.Facts) {
 	t.Position = cmp.Or(now.Pointer.Advanced.String(), t.Position)
 	t.BacklogMessages, t.BacklogBytes, f.Backlog = now.BacklogMessages, now.BacklogBytes, now.BacklogMessages > 0
 
+	behind, unpublished := errors.AsType[*change.PublishError](now.UpkeepError)
 	switch err := now.UpkeepError; {
 	case err == nil || f.Failure.Error != "":
+	case unpublished:
+		f.Failure = status.Failure{Error: err.Error(), Cause: behind.Cause, Next: report.Command("maintain", t.String()), Since: behind.Since}
 	case settings.Format == config.FormatIceberg: // its readers depend on upkeep for new rows
 		f.Failure = status.Failure{Error: err.Error(), Cause: "Iceberg metadata can't be kept up to date", Next: report.Command("maintain", t.String())}
 	default:

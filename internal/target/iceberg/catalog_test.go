@@ -1,10 +1,13 @@
 package iceberg_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/target/iceberg"
@@ -88,6 +91,72 @@ func TestCatalogOutage(t *testing.T) {
 	c.judge()
 }
 
+func TestCatalogGetsTheSnapshotsThatItMissed(t *testing.T) {
+	t.Parallel()
+	c := inCatalog(onDisk(t, week), testrig.StartCatalog(t))
+	proxy := testrig.StartProxy(t, c.server.URI)
+	c.catalog.URI = proxy.Endpoint
+	c.restart()
+	c.load(1, 5)
+	c.flush()
+	outage := proxy.Outage()
+	c.merge(change.Delete, 0, 1)
+	missed := c.lines()
+	wantError(t, c.Flush(t.Context()), "in the catalog at")
+	wantError(t, c.Unpublished(), "in the catalog at")
+	outage.Remove()
+	c.merge(change.Insert, 7, 8)
+	c.flush()
+	c.check(c.Unpublished())
+	got, err := c.read(testrig.Version(1))
+	c.same(got, err, missed)
+}
+
+func TestCatalogTakesATableThatHasLongBeenIdle(t *testing.T) {
+	t.Parallel()
+	r := onDisk(t, week)
+	synctest.Test(t, func(bubble *testing.T) { // in the year 2000
+		r.t = bubble
+		r.restart()
+		r.load(1, 5)
+		r.flush()
+	})
+	r.t = t
+	c := inCatalog(r, testrig.StartCatalog(t))
+	c.flush()
+	got, err := c.read()
+	c.same(got, err, c.lines())
+}
+
+// refusingCreation answers each request to create a table as a real catalog does.
+func refusingCreation(t *testing.T, status int, message string) cataloged {
+	c := inCatalog(onDisk(t, week), testrig.StartCatalog(t))
+	proxy := testrig.StartProxy(t, c.server.URI)
+	proxy.Inject(testrig.Fault{Match: testrig.Match{Method: http.MethodPost, URL: "/tables?"}, Handle: func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		http.Error(w, `{"error": {"message": "`+message+`"}}`, status)
+	}})
+	c.catalog.URI = proxy.Endpoint
+	c.restart()
+	c.load(2, 5)
+	return c
+}
+
+func TestCatalogThatCreatesNoTableWhereFilesLie(t *testing.T) {
+	t.Parallel()
+	c := refusingCreation(t, http.StatusBadRequest, "Unexpected files in location")
+	c.flush()
+	c.judge()
+	c.merge(change.Delete, 0, 2)
+	c.flush()
+	c.judge()
+}
+
+func TestPolarisIsToldWhatToAllow(t *testing.T) {
+	t.Parallel()
+	c := refusingCreation(t, http.StatusForbidden, "Invalid locations '[s3://b/iceberg/T]' for identifier 'a.t'")
+	wantError(t, c.Flush(t.Context()), "'a.t'; in Polaris, give the catalog the property polaris.config.allow.unstructured.table.location=true")
+}
+
 func TestCatalogOutlivesTheFolder(t *testing.T) {
 	t.Parallel()
 	c := inCatalog(onDisk(t, week), testrig.StartCatalog(t))
@@ -141,7 +210,7 @@ func TestAnotherEnginesCommitIsUndone(t *testing.T) {
 	c.flush()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost,
 		c.server.URI+"/v1/tenant/namespaces/lake%1Fshop_dbo/tables/order%20d%C3%A9tails", strings.NewReader(`{"updates": [
-		{"action": "add-snapshot", "snapshot": {"snapshot-id": 7, "sequence-number": 9, "timestamp-ms": 1, "manifest-list": "none"}},
+		{"action": "add-snapshot", "snapshot": {"snapshot-id": 7, "sequence-number": 9, "timestamp-ms": `+fmt.Sprint(time.Now().UnixMilli())+`, "manifest-list": "none"}},
 		{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": 7}]}`))
 	c.check(err)
 	request.Header.Set("Authorization", "Bearer "+c.server.Token)

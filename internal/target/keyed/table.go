@@ -39,7 +39,9 @@ type Options struct {
 	Collation func(change.Column) change.Collation
 	// Iceberg, if set, has upkeep publish the versions as Iceberg snapshots too.
 	Iceberg *iceberg.Options
-	Log     zerolog.Logger
+	// Catalogs, if set, has upkeep register the table and each new schema.
+	Catalogs Catalogs
+	Log      zerolog.Logger
 }
 
 // Table is one Delta table. It builds commits and never writes one to the log,
@@ -71,7 +73,8 @@ type Table struct {
 	prepared *draft
 	schedule schedule
 	// mirror is nil in a table that is only Delta.
-	mirror *mirror
+	mirror    *mirror
+	followers []*follower
 }
 
 // Open reads a table's head. A folder without a table has version -1.
@@ -88,7 +91,7 @@ func newTable(ctx context.Context, store storage.Store, shared *Shared, opts Opt
 		return nil, err
 	}
 	t := &Table{store: store, shared: shared, opts: opts, cacheName: cacheNameOf(store), schedule: schedule{opened: time.Now()}}
-	t.mirror = t.newMirror()
+	t.followers = t.newFollowers()
 	if err := t.follow(ctx, snapshot, false); err != nil {
 		return nil, err
 	}

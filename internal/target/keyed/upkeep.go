@@ -54,7 +54,7 @@ func (t *Table) Upkeep(force bool) change.Job {
 	if t.Head().Origin.Epoch.ID == "" {
 		return nil // another writer's table is its own until a load takes it over
 	}
-	if job := t.mirrorJob(force); job != nil {
+	if job := t.followerJob(force); job != nil {
 		return job
 	}
 	s := &t.schedule

@@ -116,6 +116,11 @@ class Catalog:
             case "POST", ["v1", "tenant", "namespaces", namespace, "tables"]:
                 return self.create_table(self.namespace(namespace), CreateTableRequest.model_validate({
                     "partition-spec": None, "write-order": None, **json.loads(body)}))
+            case "POST", ["v1", "tenant", "namespaces", namespace, "register"]:
+                request = json.loads(body)
+                key = (*self.namespace(namespace), request["name"])
+                self.tables[key] = StaticTable.from_metadata(request["metadata-location"]).metadata
+                return self.load(key)
             case _, ["v1", "tenant", "namespaces", namespace, "tables", name]:
                 key = (*self.namespace(namespace), name)
                 if key not in self.tables:
@@ -159,6 +164,13 @@ class Catalog:
                 requirement.validate(self.tables[key])
         except CommitFailedException as failure:
             raise Refusal(409, str(failure)) from failure
+        known = {s.snapshot_id for s in self.tables[key].snapshots}
+        for snapshot in (u.snapshot for u in request.updates if u.action == "add-snapshot"):
+            if snapshot.parent_snapshot_id not in {None, *known}:
+                raise Refusal(400, "the snapshot's parent is unknown")
+            if snapshot.timestamp_ms < self.tables[key].last_updated_ms - 60_000:  # as in the Java and Rust libraries
+                raise Refusal(400, "the snapshot is older than the table's last change")
+            known.add(snapshot.snapshot_id)
         self.tables[key] = update_table_metadata(self.tables[key], request.updates, enforce_validation=True)
 
     def load(self, key: tuple[str, ...]) -> object:

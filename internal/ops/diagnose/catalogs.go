@@ -1,0 +1,36 @@
+package diagnose
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/lakefeed/lakefeed/internal/agent"
+	"github.com/lakefeed/lakefeed/internal/storage"
+)
+
+// checkCatalogs looks up one table in each. What keeps any other out of them is in the verdict.
+func (e *examination) checkCatalogs(ctx context.Context) {
+	lake, err := agent.OpenStore(ctx, e.cfg, e.log)
+	if err != nil { // checkStorage has said so
+		return
+	}
+	catalogs := agent.OpenCatalogs(e.cfg)
+	for _, database := range slices.Sorted(maps.Keys(e.sources)) {
+		for _, source := range e.sources[database] {
+			name := source.Table
+			settings, _ := e.cfg.Table(name.Database, name.Schema, name.Name, source.View)
+			entries := catalogs.EntriesOf(name, settings)
+			for i, entry := range entries {
+				if err := entry.Probe(ctx, storage.Sub(lake, settings.Folder)); err != nil {
+					e.add(Fail, "catalogs", err.Error(), "Check that entry of catalogs")
+				} else {
+					e.passf("catalogs", "%s answers, and accepts the login", catalogs[i])
+				}
+			}
+			if len(entries) > 0 {
+				return
+			}
+		}
+	}
+}
