@@ -63,7 +63,7 @@ func (a *Agent) join(ctx context.Context) error {
 		Replicas: servers.Copies(conn), Answer: a.Answer, Log: a.log,
 		Busy: func(name change.Table) bool {
 			t := a.Roster.Named(name)
-			return t != nil && t.State() == report.Loading
+			return t != nil && t.State().Bulk()
 		},
 	})
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 var anyTwists = []twist{
 	unloaded, foreign, absent, named, paused, holdOnGap, expired, newSetting, damaged, altered, toMerge, movedOn,
-	recreated, retyped, renamedSSN, scd2, scd2, keyless, wasHashed, wasHashed, isHashed, mistyped, resynced, resynced,
+	recreated, retyped, unfit, renamedSSN, scd2, scd2, keyless, wasHashed, wasHashed, isHashed, mistyped, resynced, resynced,
 	resyncWith(change.Consent{DropHistory: true}), resyncWith(change.Consent{PublishHidden: true}),
 	at(OtherServer), at(OtherDatabase), at(OtherTable), at(Unrecorded),
 	sourceHas(age), sourceHas(age, column(4, "ssn", change.String)), sourceHas(age, column(3, "x", change.String), column(4, "y", change.Int32)),
@@ -49,11 +49,14 @@ func harms(f Facts, d Decision) map[string]bool {
 		found["takes rows from another source"] = asked.Asked && asked.Address == f.Settings.Address
 	}
 	retypes := slices.ContainsFunc(d.Schema.Columns, func(c change.Column) bool {
-		return slices.ContainsFunc(f.Target.Stored, func(old change.Column) bool { return old.Name == c.Name && old.Type != c.Type })
+		return slices.ContainsFunc(f.Target.Stored, func(old change.Column) bool { return old.Name == c.Name && !old.Type.FitsIn(c.Type) })
 	})
 	if had := f.Target.History; had.Mode != "" && (f.Settings.WriteStrategy != config.WriteSCD2 || retypes || len(had.Key) != len(d.Schema.Key) || f.Target.Damage != "") ||
 		d.Consent.DropHistory {
 		found["drops history"] = asked.DropHistory && d.Consent.DropHistory && d.Action == Load
+	}
+	if r := d.Reshaping; r != nil && f.Target.History.Mode != "" && len(r.Removed)+len(r.Hashes) > 0 && len(f.Source.Hidden) == 0 {
+		found["takes a column from history that no setting hides"] = false
 	}
 	for _, c := range d.Schema.Columns {
 		hiddenNow := slices.ContainsFunc(f.Source.Hidden, func(h change.HiddenColumn) bool { return h.ID == c.ID })

@@ -8,6 +8,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
@@ -21,6 +22,8 @@ type planner struct {
 	d Decision
 	// asked is the request for a load that is not met yet, or zero.
 	asked change.Resync
+	// filled has the ids of the columns that a reshape reads from the source.
+	filled []int32
 }
 
 // Screen returns the decision for a table that is not to be touched at all, and whether it is one.
@@ -73,8 +76,16 @@ func (p *planner) weighSource() {
 		if own && !p.asked.Asked && !p.historical() {
 			p.weighGap()
 		}
-		if own && !afresh {
+		switch {
+		case !own || afresh:
+		case p.newSettings():
+			p.weighSettings()
+		default:
 			p.weighDrift()
+		}
+		if own {
+			p.weighTimestamps()
+			p.weighReshape()
 		}
 		p.weighHashing()
 		p.weighUntrackedWrites()
@@ -86,7 +97,10 @@ func (p *planner) weighSource() {
 func (p *planner) conclude() Decision {
 	d := p.d
 	if d.Question != NoQuestion {
-		return Decision{Action: Hold, Question: d.Question, Added: d.Added, Memory: p.Memory}
+		return Decision{Action: Hold, Question: d.Question, Added: d.Added, Widened: d.Widened, Memory: p.Memory}
+	}
+	if d.Action > Load {
+		d.Reshaping = nil
 	}
 	if d.Action == Load && p.asked.Asked {
 		d.Resync = true
@@ -118,8 +132,11 @@ func (p *planner) weighLoads() bool {
 	case !t.loaded():
 		p.load("taking over a table that another writer made")
 	default:
-		for _, differs := range Outdated(t.Head, p.Settings.Table, p.Settings.Fingerprint) {
+		if differs := otherHistory(t.Head, p.Settings.Table); differs != "" {
 			p.reload(differs)
+		}
+		if strings.HasSuffix(t.Origin.Settings, loadDue) {
+			p.reload("a reshape has prepared its history for a reload")
 		}
 		if p.historical() {
 			p.load("historical_load is set")
@@ -135,13 +152,22 @@ func (p *planner) weighLoads() bool {
 // Outdated says how a loaded target differs from its settings. If it does, no row
 // that was read for it, in the queue or in an old version, may be written to it.
 func Outdated(head change.Head, s config.Table, fingerprint string) (differences []string) {
-	if had, mode := history.Mode(head.History.Mode), HistoryOf(s); had != mode {
-		differences = append(differences, fmt.Sprintf("it was written with %s, and now has %s", had, mode))
+	if differs := otherHistory(head, s); differs != "" {
+		differences = append(differences, differs)
 	}
 	if head.Origin.Settings != fingerprint {
-		differences = append(differences, "the settings that choose its key or columns have changed")
+		differences = append(differences, settingsChanged)
 	}
 	return differences
+}
+
+const settingsChanged = "the settings that choose its key or columns have changed"
+
+func otherHistory(head change.Head, s config.Table) string {
+	if had, mode := history.Mode(head.History.Mode), HistoryOf(s); had != mode {
+		return fmt.Sprintf("it was written with %s, and now has %s", had, mode)
+	}
+	return ""
 }
 
 func (p *planner) add(r Reason) {

@@ -58,7 +58,7 @@ func TestDecide(t *testing.T) {
 		"new":                 {twists{unloaded}, `^load: first load;$`},
 		"another writer's":    {twists{foreign}, `^load: taking over`},
 		"historical_load":     {twists{func(f *Facts) { f.Settings.HistoricalLoad = true }}, `^load: historical_load`},
-		"other settings":      {twists{newSetting}, `^load surprise: the settings`},
+		"other settings":      {twists{newSetting}, `^reshape: the settings`},
 		"other tracking":      {twists{inSource(func(s *Source) { s.Tracking = change.CDC })}, `^load surprise: switching from ct to cdc`},
 		"keyless":             {twists{keyless}, `^load scheduled:`},
 		"keyless and skipped": {twists{keyless, func(f *Facts) { f.Settings.NoKey = config.NoKeySkip }}, `^skip skipped: it has no key`},
@@ -109,10 +109,10 @@ func TestDecide(t *testing.T) {
 		"unreadable as selected": {twists{inSource(func(s *Source) { s.Problem = errors.New("no such column") })}, `^hold retrying: no such column`},
 
 		"column added":             {twists{sourceHas(age, ssn, column(4, "n", change.Int32))}, `^stream: .*column n was added`},
-		"column added with values": {twists{sourceHas(age, ssn, column(4, "n", change.Int32)), func(f *Facts) { f.AddedHaveValues = new(true) }}, `^load surprise:`},
+		"column added with values": {twists{sourceHas(age, ssn, column(4, "n", change.Int32)), func(f *Facts) { f.AddedHaveValues = new(true) }}, `^reshape: .*only the key and n are read`},
 		"column dropped":           {twists{sourceHas(age)}, `^reshape: .*NULL in every row`},
 		"column dropped, history":  {twists{scd2, sourceHas(age)}, `^stream: .*ssn was dropped`},
-		"column retyped":           {twists{retyped}, `^load surprise: the schema changed`},
+		"column retyped":           {twists{unfit}, `^load surprise: the schema changed`},
 		"retyped, ignore":          {twists{retyped, onDrift(config.DriftIgnore)}, `^hold held: .*can't be ignored`},
 		"retyped, fail":            {twists{retyped, onDrift(config.DriftFail)}, `^hold held: .*on_schema_drift_action is fail`},
 		"fail_once, news":          {twists{sourceHas(age), failOnce}, `^hold held: .*lakefeed resume`},
@@ -120,10 +120,10 @@ func TestDecide(t *testing.T) {
 		"fail_once, due":           {twists{sourceHas(age), failOnce, reported(noon)}, `^reshape:`},
 
 		"history and a gap":         {twists{scd2, expired}, `^load surprise:`},
-		"history, retyped":          {twists{scd2, retyped}, `^hold held: .*--drop-history`},
-		"one hold hides no other":   {twists{scd2, retyped, onDrift(config.DriftFail)}, `^hold held: .*action is fail.*--drop-history`},
-		"history, plain resync":     {twists{scd2, retyped, resynced}, `^hold held: .*--drop-history`},
-		"history, with consent":     {twists{scd2, retyped, resyncWith(change.Consent{DropHistory: true})}, `^load resync dropping:`},
+		"history, retyped":          {twists{scd2, unfit}, `^hold held: .*--drop-history`},
+		"one hold hides no other":   {twists{scd2, unfit, onDrift(config.DriftFail)}, `^hold held: .*action is fail.*--drop-history`},
+		"history, plain resync":     {twists{scd2, unfit, resynced}, `^hold held: .*--drop-history`},
+		"history, with consent":     {twists{scd2, unfit, resyncWith(change.Consent{DropHistory: true})}, `^load resync dropping:`},
 		"consent that isn't needed": {twists{scd2, resyncWith(change.Consent{DropHistory: true, PublishHidden: true})}, `^load resync:`},
 		"history, other strategy":   {twists{scd2, toMerge}, `^hold held: it was written with write_strategy scd2`},
 		"history, a file is gone":   {twists{scd2, damaged}, `^hold held: a file of its target is gone, so a reload would drop`},
@@ -156,7 +156,7 @@ func TestASteadyTableCostsNoQuestion(t *testing.T) {
 
 func TestTheNextCommandCoversEveryHoldAndPublishesNothing(t *testing.T) {
 	for want, f := range map[string]Facts{
-		"lakefeed resync Shop.dbo.users --drop-history": factsWith(scd2, retyped, onDrift(config.DriftFail)),
+		"lakefeed resync Shop.dbo.users --drop-history": factsWith(scd2, unfit, onDrift(config.DriftFail)),
 		"lakefeed plan Shop.dbo.users":                  factsWith(wasHashed, renamedSSN, holdOnGap, expired),
 		"lakefeed sql enable":                           factsWith(absent),
 	} {

@@ -37,6 +37,8 @@ const (
 	AskGap
 	// AskValues wants Facts.AddedHaveValues, for the Decision's Added.
 	AskValues
+	// AskWidened wants Facts.WidenedKept, for the Decision's Widened.
+	AskWidened
 )
 
 // Reason is one thing that calls for an action.
@@ -65,9 +67,14 @@ type Decision struct {
 	// Question is set, and Action is Hold, while a fact is lacking.
 	Question Question
 	Added    []int32
+	Widened  []change.Column
 
 	// Schema is the one in which rows are to be read and written.
 	Schema change.Schema
+	// Reshaping is the next step of a Reshape, or the one before a Load. The table is then planned anew.
+	Reshaping *Reshaping
+	// ReadsColumns means that a Reshape, in this step or the next, reads the key and new columns of every row.
+	ReadsColumns bool
 	// Streams is false for a table that is loaded on a schedule.
 	Streams bool
 	// Compares means that tracking misses some writes, so the rows are compared with the source's on a schedule.

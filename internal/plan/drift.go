@@ -9,71 +9,49 @@ import (
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/plan/drift"
-	"github.com/lakefeed/lakefeed/internal/target/history"
 )
 
 // FailOnceDelay is how long fail_once holds a table under run.
 const FailOnceDelay = 5 * time.Minute
 
-// weighDrift chooses the schema that on_schema_drift_action leads to, and a
-// load if only that makes the old rows right under it.
+// weighDrift chooses the schema that on_schema_drift_action leads to, and the way there.
 func (p *planner) weighDrift() {
-	d := drift.Compare(p.Target.Schema, p.Source.Schema)
+	d := drift.Compare(p.storedSchema(), p.Source.Schema)
 	if d.Revalued && len(d.Changes) == 0 && p.d.Action < Load {
-		d.Changes = []string{"a column was dropped and added again"}
+		d.Changes = []string{"a column was dropped and added again, or columns have swapped names"}
 	}
 	if p.d.Schema = d.Kept; len(d.Changes) == 0 {
 		return
 	}
-	held, load := p.holdForDrift(d), d.Revalued
+	held, changed := p.holdForDrift(d), fmt.Sprintf("the schema changed: %s", d)
 	switch action := p.Settings.OnDrift; {
 	case action == config.DriftIgnore && !d.Incompatible:
 		p.d.Warnings = append(p.d.Warnings, fmt.Sprintf("ignoring a schema change: %s", d))
 		if !held {
 			p.d.Drift.Changes = p.Reported.Changes
 		}
-	case action == config.DriftReload || d.Renamed || d.Incompatible:
-		p.d.Schema, load = p.Source.Schema, true
+		if d.Revalued {
+			p.reload(changed)
+		} else {
+			p.reach(changed, drift.Drift{})
+		}
+	case action == config.DriftReload:
+		p.d.Schema = p.Source.Schema
+		p.reload(changed)
+	case d.Renamed || d.Incompatible || d.Revalued && p.namesMoved():
+		p.d.Schema = p.Source.Schema
+		p.reach(changed, d)
 	default:
 		p.d.Schema = d.Extended
-		load = load || p.addedHaveValues(d)
-	}
-	changed := fmt.Sprintf("the schema changed: %s", d)
-	switch {
-	case load, !p.d.Streams && !p.d.Schema.Equal(p.Target.Schema):
-		p.reload(changed)
-	case p.newlyDropped():
-		p.add(Reason{Action: Reshape, Err: fmt.Errorf("%s. A dropped column stays, and becomes NULL in every row", changed)})
-	case !p.d.Schema.Equal(p.Target.Schema):
-		p.add(Reason{Action: Stream, Err: fmt.Errorf("%s", changed)})
+		p.reach(changed, d)
 	}
 }
 
-// addedHaveValues asks for the scan only if the answer decides.
-func (p *planner) addedHaveValues(d drift.Drift) bool {
-	switch {
-	case len(d.Added) == 0 || p.d.Action >= Load:
-		return false
-	case p.AddedHaveValues == nil:
-		p.d.Added = d.Added
-		p.ask(AskValues)
-		return false
-	}
-	return *p.AddedHaveValues
-}
-
-// newlyDropped reports values that the source no longer has. Left in place, they would pass
-// for current ones. Only history keeps them.
-func (p *planner) newlyDropped() bool {
-	if HistoryOf(p.Settings.Table) != history.None {
-		return false
-	}
-	for i, c := range p.Target.Schema.Columns {
-		if !c.Dropped && p.d.Schema.Columns[i].Dropped {
-			return true
-		}
-	}
-	return false
+// namesMoved reports a column that now has another's name, which Compare takes for that one.
+func (p *planner) namesMoved() bool {
+	return p.rewritable() && p.idsHold() && slices.ContainsFunc(p.Target.Schema.Columns, func(old change.Column) bool {
+		return !old.Dropped && slices.ContainsFunc(p.Source.Schema.Columns, func(c change.Column) bool { return c.ID == old.ID && c.Source != old.Source })
+	})
 }
 
 func (p *planner) holdForDrift(d drift.Drift) (held bool) {

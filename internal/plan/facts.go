@@ -32,6 +32,8 @@ type Facts struct {
 	Gap *string
 	// AddedHaveValues tells whether any row has a value in a new column.
 	AddedHaveValues *bool
+	// WidenedKept tells whether the source still has the values that the target has in widened columns.
+	WidenedKept *bool
 }
 
 // Settings is what the config says of the table.
@@ -43,6 +45,8 @@ type Settings struct {
 	Address string
 	// HistoricalLoad means that this setting has yet to be honoured.
 	HistoricalLoad bool
+	// Diskless means that rows must stay off the local disk, where a reshape would keep new columns.
+	Diskless bool
 	// Collision is set if the table may not use its folder.
 	Collision error
 }
@@ -119,6 +123,11 @@ type Target struct {
 	Gap string
 	// MayHide is false if it is known to have been loaded with no setting that hides a column.
 	MayHide bool
+	// Hashed is the hash_columns that it was written with, if HashesKnown, which takes the same hash_key.
+	Hashed      []string
+	HashesKnown bool
+	// Profile is the delta_profile that the config had when the target last followed or ignored it, if that is known.
+	Profile config.Profile
 }
 
 func (t Target) loaded() bool { return t.Origin.Epoch.ID != "" }

@@ -29,11 +29,11 @@ func steady() Facts {
 	return Facts{
 		Table: change.Table{Database: "Shop", Schema: "dbo", Name: "users"}, Now: noon,
 		Settings: Settings{Fingerprint: "f", Address: "here", Table: config.Table{
-			SyncMode: config.SyncAuto, WriteStrategy: config.WriteMerge, NoKey: config.NoKeyFull, Format: config.FormatDelta,
+			SyncMode: config.SyncAuto, WriteStrategy: config.WriteMerge, NoKey: config.NoKeyFull, Format: config.FormatDelta, Profile: config.ProfileFast,
 			OnDrift: config.DriftMigrate, DriftHandling: config.DriftImmediate, OnGap: config.GapReload, FullRefreshInterval: time.Minute,
 		}},
 		Source: &Source{Tracking: change.CT, Schema: schema, SameObject: true, SameFork: true},
-		Target: Target{Stored: schema.Columns, Head: change.Head{
+		Target: Target{Stored: schema.Columns, HashesKnown: true, Head: change.Head{
 			Version: 4, Schema: schema, Position: change.AtVersion(9),
 			Origin: change.Origin{Epoch: change.Epoch{TableID: "t", ID: "e"}, Settings: "f"},
 		}},
@@ -80,6 +80,7 @@ var (
 	resynced         = resyncWith(change.Consent{})
 	recreated        = inSource(func(s *Source) { s.Break, s.SameObject, s.SameFork = "it was created again", false, false })
 	retyped          = sourceHas(column(2, "age", change.Int64), ssn)
+	unfit            = sourceHas(column(2, "age", change.Date), ssn)
 	renamedSSN       = sourceHas(age, column(3, "ssn_old", change.String))
 
 	scd2 twist = func(f *Facts) {
@@ -94,6 +95,7 @@ var (
 	}
 	wasHashed twist = func(f *Facts) {
 		f.Memory.Hidden = append(slices.Clone(f.Memory.Hidden), change.HiddenColumn{ID: 3, Name: "ssn", How: change.Hashed})
+		f.Target.Hashed = []string{"ssn"}
 	}
 	isHashed       = inSource(func(s *Source) { s.Hidden = []change.HiddenColumn{{ID: 3, Name: "ssn", How: change.Hashed}} })
 	mistyped twist = func(f *Facts) { f.Unmatched = []config.Unmatched{{Name: "dbo.user", Line: 7, Hides: []string{"SSN"}}} }
@@ -107,7 +109,7 @@ func factsWith(twists ...twist) Facts {
 	return f
 }
 
-// answered decides with no gap, and no value in a new column, unless the facts say otherwise.
+// answered decides with no gap, no value in a new column and none lost in a widened one, unless the facts say otherwise.
 func answered(f Facts) Decision {
 	for {
 		switch d := Decide(f); {
@@ -115,6 +117,8 @@ func answered(f Facts) Decision {
 			f.Gap = new("")
 		case d.Question == AskValues && f.AddedHaveValues == nil:
 			f.AddedHaveValues = new(false)
+		case d.Question == AskWidened && f.WidenedKept == nil:
+			f.WidenedKept = new(true)
 		case d.Question != NoQuestion:
 			panic("it asks what it has been told")
 		default:

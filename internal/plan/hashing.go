@@ -14,7 +14,7 @@ func (p *planner) weighHashing() {
 	keepsHistory := p.Target.History.Mode != "" && !WritesFiles(p.Settings.Table) && !p.asked.DropHistory
 	switch {
 	case keepsHistory:
-		p.d.Schema = p.d.Schema.HashedLike(slices.DeleteFunc(slices.Clone(p.Target.Stored), p.newlyHashed))
+		p.d.Schema = p.d.Schema.HashedLike(p.Target.Stored)
 	case p.d.Action == Load && !p.d.OnlyScheduled():
 		p.d.Schema = p.d.Schema.HashedLike(p.Source.Schema.Columns)
 	}
@@ -24,12 +24,9 @@ func (p *planner) weighHashing() {
 	}
 }
 
-// newlyHashed reports a stored column that is known to hold no hash yet.
+// newlyHashed reports a stored column that no setting has been seen to hash.
 func (p *planner) newlyHashed(c change.Column) bool {
-	if c.Hashing != change.HashAsWritten || p.Target.Origin.Settings == p.Settings.Fingerprint {
-		return false
-	}
-	return !p.Target.MayHide || p.Memory.Known && !slices.ContainsFunc(p.Memory.Hidden, func(h change.HiddenColumn) bool {
+	return p.Memory.Known && !slices.ContainsFunc(p.Memory.Hidden, func(h change.HiddenColumn) bool {
 		return h.How == change.Hashed && (h.ID == c.ID || strings.EqualFold(h.Name, c.Source))
 	})
 }

@@ -26,8 +26,10 @@ func TestAColumnHasOneWayOfHashing(t *testing.T) {
 		"history, gap":          {[]twist{wasHashed, scd2, expired}, Load, change.HashAsWritten, renew + " --drop-history$"},
 		"history, resync":       {[]twist{wasHashed, scd2, resynced}, Load, change.HashAsWritten, renew + " --drop-history$"},
 		"history, dropped":      {[]twist{wasHashed, scd2, resyncWith(change.Consent{DropHistory: true})}, Load, change.HashAsCompared, `history afresh`},
-		"history, new settings": {[]twist{wasHashed, scd2, newSetting, func(f *Facts) { f.Target.MayHide = true }}, Load, change.HashAsWritten, renew},
-		"history, newly hashed": {[]twist{scd2, newSetting}, Load, change.HashAsCompared, `^$`},
+		"history, new settings": {[]twist{wasHashed, scd2, newSetting, func(f *Facts) { f.Target.MayHide = true }}, Reshape, change.HashAsWritten, renew},
+		"new settings":          {[]twist{wasHashed, newSetting}, Reshape, change.HashAsWritten, renew + "$"},
+		"history, another key":  {[]twist{wasHashed, scd2, newSetting, func(f *Facts) { f.Target.HashesKnown = false }}, Load, change.HashAsWritten, renew},
+		"history, newly hashed": {[]twist{scd2, newSetting}, Reshape, change.HashAsCompared, `^$`},
 	} {
 		d := answered(factsWith(append([]twist{sourceHas(age, compared), isHashed}, c.twists...)...))
 		got, warnings := d.Schema.Columns[2].Hashing, strings.Join(d.Warnings, "\n")

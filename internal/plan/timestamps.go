@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 
 	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
@@ -23,4 +25,22 @@ func WallClock(s config.Table, head change.Head) change.Kind {
 func (p *planner) storedAs(s Source) *Source {
 	s.Schema = s.Schema.WithWallClock(WallClock(p.Settings.Table, p.Target.Head))
 	return &s
+}
+
+// storedSchema is the target's under timestamp_type, whose change is no drift.
+func (p *planner) storedSchema() change.Schema {
+	return p.Target.Schema.WithWallClock(WallClock(p.Settings.Table, p.Target.Head))
+}
+
+// weighTimestamps follows a changed timestamp_type.
+func (p *planner) weighTimestamps() {
+	if p.storedSchema().Equal(p.Target.Schema) {
+		return
+	}
+	why := fmt.Sprintf("timestamp_type is %s now", p.Settings.TimestampType)
+	if p.rewritable() && p.d.Streams {
+		p.add(Reason{Action: Reshape, Err: errors.New(why)})
+	} else {
+		p.reload(why)
+	}
 }

@@ -46,8 +46,13 @@ func (r *Replica) awaitLoadsEnd(ctx context.Context) (change.Position, error) {
 // passScheduledLoad takes a table from a load of sync_mode full to the present in one
 // version. Its rows are newer than its position, and under CDC a window may end in between.
 func (r *Replica) passScheduledLoad(ctx context.Context) error {
-	if head := r.target.Head(); head.Origin.Digest == "" && !head.Scheduled || head.Position.Tracking() != change.CDC {
+	if !r.newerThanPosition() {
 		return nil
 	}
 	return r.catchUp(ctx, change.Merge, r.plan.source, noRows)
+}
+
+func (r *Replica) newerThanPosition() bool {
+	head := r.target.Head()
+	return (head.Origin.Digest != "" || head.Scheduled) && head.Position.Tracking() == change.CDC
 }

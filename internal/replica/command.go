@@ -14,7 +14,7 @@ import (
 
 var (
 	errStopping = errors.New("the table is stopping, with the agent or for a changed config; try again")
-	errLoading  = errors.New("it is being loaded; try again when that is done")
+	errLoading  = errors.New("it is being loaded or reshaped; try again when that is done")
 )
 
 // command is work on a table's target that a person asks for. Only the loop may touch
@@ -33,7 +33,7 @@ type reply struct {
 
 // do runs work with the target open and nothing else going on in it.
 func (r *Replica) do(ctx context.Context, work func(context.Context, *report.Result) error) (report.Result, error) {
-	if r.State() == report.Loading {
+	if r.State().Bulk() {
 		return report.Result{}, errLoading
 	}
 	c := &command{caller: ctx, work: work, reply: make(chan reply, 1)}
@@ -145,7 +145,7 @@ func (r *Replica) Resume(ctx context.Context) (lifted bool, err error) {
 
 func (r *Replica) following() bool {
 	state := r.State()
-	return state == report.Streaming || state == report.Loading
+	return state == report.Streaming || state.Bulk()
 }
 
 // Wake has the table look at its source now.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/change"
@@ -78,6 +79,15 @@ func (r *Replica) decide(ctx context.Context) (report.State, error) {
 // begins announces a decision that moves rows, and returns its state.
 func (r *Replica) begins(d plan.Decision) report.State {
 	switch why := d.Why(); {
+	case d.Reshaping != nil:
+		var reasons []string
+		for _, reason := range d.Ranked() {
+			reasons = append(reasons, reason.Err.Error())
+		}
+		if why = strings.Join(reasons, "; "); r.firstTime(fmt.Sprint(r.target.Head().Version, why)) {
+			r.notice(report.ReshapingNotice, "reshaping, since "+why)
+		}
+		return report.Reshaping
 	case d.Surprise():
 		if r.firstTime(r.target.Head().Origin.Epoch.ID + why) {
 			r.notice(report.Reloading, "reloading, since "+why)
@@ -187,6 +197,11 @@ func (r *Replica) storeFindings(ctx context.Context, s *survey, d plan.Decision)
 	}
 	if err := r.register(ctx, s, d); err != nil {
 		return err
+	}
+	if d.Action < plan.Hold {
+		if err := r.noteSettings(ctx); err != nil {
+			return err
+		}
 	}
 	if !d.Adopt {
 		return nil

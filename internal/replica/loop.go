@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/change"
-	"github.com/lakefeed/lakefeed/internal/plan"
 	"github.com/lakefeed/lakefeed/internal/report"
 	"github.com/lakefeed/lakefeed/merge"
 )
@@ -63,11 +62,9 @@ func (r *Replica) step(ctx context.Context, state report.State) report.State {
 	case report.Planning:
 		next, err = r.decide(ctx)
 	case report.Loading:
-		if r.plan.Action == plan.Reshape {
-			next, err = r.reshape(ctx)
-		} else {
-			next, err = r.load(ctx)
-		}
+		next, err = r.load(ctx)
+	case report.Reshaping:
+		next, err = r.reshape(ctx)
 	case report.Streaming:
 		next, err = r.stream(ctx)
 	case report.Waiting:

@@ -168,7 +168,7 @@ func (r *Replica) committed(receipt change.Receipt) {
 	event := r.log.Info().Str("location", r.store.URI("")).Int64("version", receipt.Version)
 	switch receipt.Operation {
 	case change.Replace:
-		event.Int64("rows", receipt.Rows).Int64("replaced", receipt.Counts.Removed).Stringer("position", head.Position).Msg("loaded")
+		event.Int64("rows", receipt.Rows).Int64("written", receipt.Counts.Added).Int64("replaced", receipt.Counts.Removed).Stringer("position", head.Position).Msg("loaded")
 	case change.Merge:
 		r.merged += receipt.Rows
 		event.Int64("changes", receipt.Rows).Int64("written", receipt.Counts.Added).Int64("removed", receipt.Counts.Removed).
@@ -177,8 +177,10 @@ func (r *Replica) committed(receipt change.Receipt) {
 		event.Int64("rows", receipt.Rows).Msg("repaired")
 	case change.Replay:
 		event.Int64("rows", receipt.Rows).Msg("rebuilt from an old version and the retained changes")
-	case change.Migrate, change.Reshape:
+	case change.Migrate:
 		event.Msg("changed the schema")
+	case change.Reshape:
+		event.Int64("rows", head.Rows).Stringer("position", head.Position).Msg("reshaped")
 	case change.Upkeep:
 		event.Msg("compacted")
 	}

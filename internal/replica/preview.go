@@ -35,6 +35,8 @@ func (r *Replica) Plan(ctx context.Context, running bool) report.Planned {
 		p.Action = "wait"
 	case d.Action == plan.Load:
 		p.Rows, p.Replaces = s.source.EstimatedRows, !d.OnlyScheduled() && (s.Target.Version >= 0 || s.Target.Vanished)
+	case d.Action == plan.Reshape && d.ReadsColumns:
+		p.Rows = s.source.EstimatedRows
 	case d.Action == plan.Hold:
 		why := Explain(holdFor(d, r.name), r.name.Database)
 		p.Cause, p.Next, p.ReloadDue = why.Cause, why.Next, d.ReloadDue()

@@ -43,8 +43,10 @@ type Options struct {
 	Undescribed change.Collation
 
 	// Folder is the target's, and Scratch is a local one for comparisons.
-	Folder   storage.Store
-	Scratch  string
+	Folder  storage.Store
+	Scratch string
+	// Diskless means that no row may be written there.
+	Diskless bool
 	Registry sidecar.Registry
 
 	Targets   Targets

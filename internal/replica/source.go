@@ -52,6 +52,8 @@ type Catalog interface {
 	HasRows(ctx context.Context, stored []change.Column, texts []string) (bool, error)
 	// Seek returns a person's text as a target's column holds that value.
 	Seek(ctx context.Context, stored change.Column, text string) (change.Sought, error)
+	// Hasher returns what gives a target's column the values that a hashed one has. With keepHashes it leaves those that are hashes.
+	Hasher(stored, hashed change.Column, keepHashes bool) (func(ctx context.Context, to, from *change.Vector) error, error)
 	// CheckKey fails if a declared key is not unique.
 	CheckKey(context.Context) error
 	// Collation returns that of a key column, or nil if its Fold joins all that the server does.

@@ -77,7 +77,7 @@ func (r *Replica) checkRebuildable() error {
 		}
 	}
 	if changed := r.outdated(r.target.Head()); changed != "" {
-		return fmt.Errorf("%s, so its old versions may hold what is hidden now. Nothing was changed. Let run or sync reload it", changed)
+		return fmt.Errorf("%s, so its old versions may hold what is hidden now. Nothing was changed. Let run or sync apply that first", changed)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type survey struct {
 	plan.Facts
 	// source is nil while the login sees no such table.
 	source *Source
+	target target.Target
 	// position is the furthest that the target is known to equal.
 	position change.Position
 	// record is the registry's of the source table, or zero.
@@ -32,7 +33,7 @@ func (r *Replica) givens(in inputs) plan.Facts {
 		Table: r.name, Now: time.Now(), Orders: in.Orders, Reported: in.drift,
 		Settings: plan.Settings{
 			Table: r.settings, Fingerprint: r.opts.Fingerprint(r.settings), Address: r.opts.Address,
-			HistoricalLoad: in.historical, Collision: in.collision,
+			HistoricalLoad: in.historical, Collision: in.collision, Diskless: r.opts.Diskless,
 		},
 	}
 }
@@ -40,8 +41,9 @@ func (r *Replica) givens(in inputs) plan.Facts {
 // survey needs the notes to have been read.
 func (r *Replica) survey(ctx context.Context, t target.Target, in inputs, at change.Position, damage string) (*survey, error) {
 	head, notes := t.Head(), r.notes.Get()
-	s := &survey{Facts: r.givens(in), source: in.source, position: at}
-	s.Target = plan.Target{Head: head, Stored: head.Schema.Columns, Damage: damage, MayHide: r.mayHide(head)}
+	s := &survey{Facts: r.givens(in), source: in.source, target: t, position: at}
+	s.Target = plan.Target{Head: head, Stored: head.Schema.Columns, Damage: damage, MayHide: r.mayHide(head), Profile: config.Profile(notes.Settings.Profile)}
+	s.Target.Hashed, s.Target.HashesKnown = r.hashedIn(head, notes.Settings)
 	if h, keeps := t.(target.Historian); keeps {
 		s.Target.Stored = h.Stored()
 	}
@@ -75,7 +77,7 @@ func describeSource(source *Source, fedBy change.Identity) *plan.Source {
 }
 
 func (r *Replica) mayHide(head change.Head) bool {
-	had := head.Origin.Settings
+	had := plan.SettingsOf(head)
 	return had != r.opts.Fingerprint(config.Table{}) && had != r.opts.Fingerprint(config.Table{KeyColumns: r.settings.KeyColumns})
 }
 
@@ -135,6 +137,11 @@ func (s *survey) decide(ctx context.Context) (plan.Decision, error) {
 		case plan.AskValues:
 			found, err := s.source.HasValues(ctx, d.Added)
 			if s.AddedHaveValues = &found; err != nil {
+				return d, err
+			}
+		case plan.AskWidened:
+			kept, err := s.widenedKept(ctx, d.Widened)
+			if s.WidenedKept = &kept; err != nil {
 				return d, err
 			}
 		}

@@ -7,6 +7,8 @@ type NoticeKind string
 const (
 	// Reloading is a reload that nobody asked for.
 	Reloading NoticeKind = "reloading"
+	// ReshapingNotice is a rewrite of a table from its own files.
+	ReshapingNotice NoticeKind = "reshaping"
 	// TableDropped is a drop that the login can prove.
 	TableDropped NoticeKind = "table_dropped"
 	// FolderChanged is a table that has left a folder behind.

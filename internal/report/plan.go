@@ -16,7 +16,7 @@ type Planned struct {
 	Action string `json:"action"`
 	// Reasons has those for the Action first, and then any that it overrules.
 	Reasons []string `json:"reasons"`
-	// Rows estimates those that a load would read from the source.
+	// Rows estimates those that a load would read from the source, or a reshape for its new columns.
 	Rows     int64    `json:"rows"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Cause and Next are for a hold.

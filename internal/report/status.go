@@ -7,9 +7,11 @@ type State string
 
 // The states. docs/architecture.md has the transitions.
 const (
-	Opening   State = "opening"
-	Planning  State = "planning"
-	Loading   State = "loading"
+	Opening  State = "opening"
+	Planning State = "planning"
+	Loading  State = "loading"
+	// Reshaping is a table that is rewritten from its own files.
+	Reshaping State = "reshaping"
 	Streaming State = "streaming"
 	// Waiting is a table or view without tracking, between two loads.
 	Waiting  State = "waiting"
@@ -26,6 +28,9 @@ const (
 	Standby State = "standby"
 	Stopped State = "stopped"
 )
+
+// Bulk reports a state in which a table goes through all its rows.
+func (s State) Bulk() bool { return s == Loading || s == Reshaping }
 
 // Status is an agent and its tables at one moment.
 type Status struct {

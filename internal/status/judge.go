@@ -67,7 +67,7 @@ func (f Facts) atWork() report.Verdict {
 	}
 	stallsAt := latest(f.Since, f.MovedAt, f.TurnMovedAt).Add(stallsAfter)
 	overdueAt := latest(f.Since, f.SyncedAt.Add(freshFor-patience)).Add(catchUpPatiences * patience)
-	switch loading := f.State == report.Loading; {
+	switch loading := f.State.Bulk(); {
 	case !loading && f.Shown && !f.Now.After(f.SyncedAt.Add(freshFor)):
 		return report.Verdict{Health: report.Healthy, Activity: f.activity()}
 	case f.Now.After(stallsAt):
@@ -104,6 +104,8 @@ func (f Facts) stall(patience time.Duration) Failure {
 		cause, what = "database "+db+" doesn't answer questions about its tables", "planning has made no progress"
 	case f.State == report.Loading:
 		cause, what = "loads from database "+db+" are stuck", "its load has made no progress"
+	case f.State == report.Reshaping:
+		cause, what = "reshapes are stuck: storage or database "+db+" doesn't answer", "its reshape has made no progress"
 	case f.State == report.Waiting:
 		cause, what = "scheduled loads don't start", "its scheduled load has been overdue"
 	case f.Uncommitted > patience/2:

@@ -44,8 +44,8 @@ type Meter struct {
 
 // Tally is what a table did in the present run.
 type Tally struct {
-	Rows, LoadedRows        int64
-	Active, Loaded, Skipped bool
+	Rows, LoadedRows                  int64
+	Active, Loaded, Reshaped, Skipped bool
 }
 
 // Trouble is a table's own failure. Held means that no retry ends it, and ReloadDue that only a load does.
@@ -54,7 +54,7 @@ type Trouble struct {
 	Held, ReloadDue bool
 }
 
-// Event is a load, a failure or, with neither, a recovery.
+// Event is a load or a reshape, a failure or, with neither, a recovery.
 type Event struct {
 	Load          bool
 	Mode, Error   string
@@ -101,14 +101,14 @@ func (m *Meter) Enter(state report.State) {
 			m.movedAt = now
 		case report.Opening, report.Streaming, report.Waiting:
 			m.movedAt = now
-		case report.Loading:
+		case report.Loading, report.Reshaping:
 			m.since = now
 		default: // it has rested, and must be shown anew to follow its source
 			m.since, m.shown = now, false
 		}
 		m.now.State, m.takenAt = state, time.Time{}
 	})
-	if state == report.Loading {
+	if state.Bulk() {
 		m.recoverIf(func() bool { return m.held })
 	}
 }
@@ -131,7 +131,7 @@ func (m *Meter) Fetching() (fetched func()) {
 
 // changesMoved is no progress of a load whose ranges are still to be read.
 func (m *Meter) changesMoved() {
-	if m.now.State != report.Loading || m.load.read {
+	if !m.now.State.Bulk() || m.load.read {
 		m.movedAt = time.Now()
 	}
 }
@@ -202,6 +202,10 @@ func (m *Meter) Committed(receipt change.Receipt, head change.Head) {
 	m.succeed(func() bool {
 		m.now.Version, m.now.Rows, m.inLog = head.Version, head.Rows, head.Position
 		m.movedAt = time.Now()
+		if receipt.Operation == change.Reshape && m.now.State == report.Reshaping {
+			m.tally.Active, m.tally.Reshaped, m.triedLoad, m.load.older = true, true, false, loadMark{}
+			m.record(Event{Load: true, Mode: string(change.Reshape), Rows: head.Rows, Version: head.Version, StartedAt: m.load.began})
+		}
 		if receipt.Operation != change.Replace && receipt.Operation != change.Merge {
 			return false
 		}
@@ -334,7 +338,7 @@ func (m *Meter) Facts() (report.Table, Facts) {
 	switch turns := m.turns; {
 	case t.State == report.Opening || t.State == report.Planning:
 		f.TurnMovedAt = turns.opened.time()
-	case t.State == report.Loading && m.load.open == 0 && !m.load.read:
+	case t.State.Bulk() && m.load.open == 0 && !m.load.read:
 		f.TurnMovedAt = turns.loaded.time()
 	}
 	if !t.SyncedAt.IsZero() {

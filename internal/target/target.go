@@ -40,6 +40,11 @@ type Historian interface {
 	Stored() []change.Column
 }
 
+// Columnar is a Target that can be read by column, as all are that can be rewritten.
+type Columnar interface {
+	ScanColumns(context.Context, []change.Column, func(*change.Batch) error) error
+}
+
 // Refresher is a Target that can do without storing again the rows that it has.
 type Refresher interface {
 	// NewRefresh is NewLoad for a scheduled load, which is never resumed.

@@ -55,8 +55,19 @@ type Notes struct {
 	// CompareAfter ends the rest after a slow comparison with the source.
 	CompareAfter time.Time `json:"compare_after,omitzero"`
 	// Damaged means that a file was missed, so all are checked until none is.
-	Damaged bool   `json:"damaged,omitempty"`
-	Orders  Orders `json:"orders,omitzero"`
+	Damaged  bool     `json:"damaged,omitempty"`
+	Orders   Orders   `json:"orders,omitzero"`
+	Settings Settings `json:"settings,omitzero"`
+}
+
+// Settings is what the config said of a table, for telling what a later one changes.
+// The lists count only if they give the fingerprint that the table has.
+type Settings struct {
+	Key     []string `json:"key_columns,omitempty"`
+	Columns []string `json:"columns,omitempty"`
+	Exclude []string `json:"exclude_columns,omitempty"`
+	Hash    []string `json:"hash_columns,omitempty"`
+	Profile string   `json:"delta_profile,omitempty"`
 }
 
 // Gap counts only at its place, or else a config that led to the wrong server
@@ -114,7 +125,7 @@ func (n *Notes) AddGap(gap Gap) {
 
 // Inherit takes what the notes of a target in one epoch say, for a copy of it that has this pointer.
 func (n *Notes) Inherit(old Notes, was change.Epoch, p change.Pointer) {
-	*n = Notes{Pointer: p, HintedAt: time.Now(), Orders: n.Orders}
+	*n = Notes{Pointer: p, HintedAt: time.Now(), Orders: n.Orders, Settings: old.Settings}
 	if old.Source.Epoch == was {
 		n.Source = Source{p.Epoch, old.Source.Identity}
 	}

@@ -31,7 +31,7 @@ var (
 )
 
 var allStates = []report.State{
-	report.Opening, report.Planning, report.Loading, report.Streaming, report.Waiting, report.Retrying,
+	report.Opening, report.Planning, report.Loading, report.Reshaping, report.Streaming, report.Waiting, report.Retrying,
 	report.Held, report.Paused, report.Skipped, report.Dropped, report.Missing, report.Standby, report.Stopped,
 }
 

@@ -19,7 +19,7 @@ func (p *program) planCommand() *cobra.Command {
 		Use:   "plan [TABLE...]",
 		Short: "Say what the next sync or run would do with this config, and why",
 		Long: "Says for each table whether it would be loaded, stream, be reshaped, wait, be held or be skipped, and how\n" +
-			"many rows a load would read. It writes nothing, and works beside a running agent.",
+			"many rows it would read from the source. It writes nothing, and works beside a running agent.",
 		Example: "  lakefeed plan\n  lakefeed plan 'sales.*' --config next.yaml --json",
 		RunE: p.configured(func(ctx context.Context, cfg *config.Config, tables []string) error {
 			plan, err := p.plan(ctx, cfg, tables)
@@ -76,7 +76,7 @@ func (p *program) printPlan(plan report.Plan) {
 		}
 	}
 	if len(parts) > 0 {
-		p.out.linef("\nTables: %s. Loads would read about %d rows.", strings.Join(parts, ", "), total)
+		p.out.linef("\nTables: %s. About %d rows would be read.", strings.Join(parts, ", "), total)
 	}
 	for _, warning := range plan.Warnings {
 		p.out.linef("warning: %s", oneLine(warning))

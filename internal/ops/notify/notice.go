@@ -62,6 +62,8 @@ func (n *Notifier) sendGathered(kind report.NoticeKind) {
 	switch kind {
 	case report.Reloading:
 		e.Title, e.Data = "Reloading "+subject, "Readers see the last version until the reload commits."
+	case report.ReshapingNotice:
+		e.Title, e.Data = "Reshaping "+subject, "It is rewritten from its own files. Readers see the last version until that commits."
 	case report.FolderChanged:
 		e.Title, e.Data = "In a new folder: "+subject, "The old folder keeps its rows, and gets no more."
 	case report.TableDropped:

@@ -109,7 +109,7 @@ func (d *Drift) compareColumn(kept *change.Column, now change.Column) {
 	case kept.ID != now.ID:
 		d.Revalued = true // the same name on another column, which readers can't tell
 	}
-	if kept.Type != now.Type || !keepsValues(kept.SourceType, now.SourceType) {
+	if kept.Type != now.Type || !KeepsValues(kept.SourceType, now.SourceType) {
 		d.notef("column %s changed from %s to %s", now.Source, kept.SourceType, now.SourceType)
 		d.Revalued = true
 		d.Incompatible = d.Incompatible || kept.Type != now.Type
@@ -117,11 +117,11 @@ func (d *Drift) compareColumn(kept *change.Column, now change.Column) {
 	kept.ID, kept.SourceType, kept.Dropped = now.ID, now.SourceType, false
 }
 
-// keepsValues reports whether ALTER COLUMN between two types that map alike is
+// KeepsValues reports whether ALTER COLUMN between two types that map alike is
 // known to leave every value as it was. Only widening is. The server pads, rounds and
 // transcodes without reporting any row as changed, and it cuts trailing spaces off a
 // value that is too long, or anything at all under SET ANSI_WARNINGS OFF.
-func keepsValues(from, to string) bool {
+func KeepsValues(from, to string) bool {
 	fromBase, fromSize, _ := strings.Cut(from, "(")
 	toBase, toSize, _ := strings.Cut(to, "(")
 	switch fromBase + ">" + toBase {

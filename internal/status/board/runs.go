@@ -143,6 +143,8 @@ func resultOf(now report.Table, did status.Tally, view bool) report.Result {
 	}
 	if now.Failing() {
 		result.Status = report.Error
+	} else if did.Reshaped {
+		result.Note = cmp.Or(result.Note, "reshaped")
 	} else if did.Rows == 0 && !did.Loaded {
 		result.Note = cmp.Or(result.Note, "no changes")
 	}

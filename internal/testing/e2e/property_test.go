@@ -13,7 +13,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/testing/testrig"
 )
 
-// TestProperty changes a table's rows and schema at random, while the agent is
+// TestProperty changes a table's rows, schema and settings at random, while the agent is
 // killed, stopped and run as a pass. The target must end equal to the source,
 // also when only a checkpoint is left of its log. It needs no simulator.
 func TestProperty(t *testing.T) {
@@ -46,6 +46,8 @@ var columnTypes = []struct {
 	{"int", "bigint", func(n int) string { return fmt.Sprint(n - 500) }},
 	{"tinyint", "smallint", func(n int) string { return fmt.Sprint(n % 256) }},
 	{"decimal(9,2)", "decimal(20,4)", func(n int) string { return fmt.Sprintf("%d.%02d", n-500, n%100) }},
+	{"decimal(9,2)", "decimal(20,2)", func(n int) string { return fmt.Sprintf("%d.%02d", n-500, n%100) }},
+	{"real", "float", func(n int) string { return fmt.Sprintf("%d.1", n) }},
 	{"varchar(20)", "nvarchar(50)", func(n int) string { return fmt.Sprintf("'it''s %d '", n) }},
 	{"nvarchar(20)", "nvarchar(max)", func(n int) string { return fmt.Sprintf("N'表%d'", n) }},
 	{"date", "datetime2(3)", func(n int) string { return fmt.Sprintf("'%d-02-28'", 1500+n) }},
@@ -68,7 +70,7 @@ type shifting struct {
 }
 
 func newShifting(w *world, random *rand.Rand) *shifting {
-	s := &shifting{world: w, random: random, columns: []shiftingColumn{{"a", 0}, {"b", 4}}}
+	s := &shifting{world: w, random: random, columns: []shiftingColumn{{"a", 0}, {"b", 6}}}
 	w.t.Cleanup(func() {
 		if w.t.Failed() {
 			w.t.Log("\n" + strings.Join(s.story, "\n"))
@@ -76,7 +78,7 @@ func newShifting(w *world, random *rand.Rand) *shifting {
 	})
 	w.set("data_retrieval.fetch_batch_size", 20)
 	w.db.AllowSnapshots()
-	s.exec("CREATE TABLE Things (shelf nvarchar(10) NOT NULL, id int NOT NULL, a int, b nvarchar(20), PRIMARY KEY (shelf, id))")
+	s.exec("CREATE TABLE Things (shelf nvarchar(10) NOT NULL, id int NOT NULL, a int, b nvarchar(20), at datetime2(3) DEFAULT '2026-03-01T12:00:00.5', PRIMARY KEY (shelf, id))")
 	if w.tracking == cdc {
 		w.db.EnableCDC()
 		s.newInstance()
@@ -105,9 +107,12 @@ func (s *shifting) value(c shiftingColumn) string {
 
 func (s *shifting) step() {
 	s.writeRows(1 + s.random.IntN(8))
-	if s.random.IntN(3) == 0 {
+	for s.random.IntN(5) < 2 {
 		s.alter()
 		s.writeRows(s.random.IntN(3))
+	}
+	if s.agent == nil && s.random.IntN(3) == 0 {
+		s.reconfigure()
 	}
 	time.Sleep(time.Duration(s.random.IntN(100)) * time.Millisecond)
 	move := s.random.IntN(6)
@@ -165,7 +170,7 @@ func (s *shifting) alter() {
 		return slices.ContainsFunc(s.columns, func(c shiftingColumn) bool { return c.name == name })
 	})
 	i := s.random.IntN(len(s.columns))
-	switch c, n := &s.columns[i], s.random.IntN(6); {
+	switch c, n := &s.columns[i], s.random.IntN(8); {
 	case n < 2 && len(free) > 0:
 		added := shiftingColumn{oneOf(s.random, free...), s.random.IntN(len(columnTypes))}
 		if s.exec("ALTER TABLE Things ADD %s %s", added.name, columnTypes[added.kind].name); n == 1 {
@@ -183,9 +188,23 @@ func (s *shifting) alter() {
 		name := oneOf(s.random, free...)
 		s.exec("EXEC sp_rename 'dbo.Things.%s', '%s', 'COLUMN'", c.name, name)
 		c.name = name
+	case n == 5 && i > 0 && s.tracking == ct:
+		other := &s.columns[0]
+		s.exec("EXEC sp_rename 'dbo.Things.%[1]s', 'x', 'COLUMN'; EXEC sp_rename 'dbo.Things.%[2]s', '%[1]s', 'COLUMN'; EXEC sp_rename 'dbo.Things.x', '%[2]s', 'COLUMN'", c.name, other.name)
+		c.name, other.name = other.name, c.name
 	default:
 		s.exec("ALTER TABLE Things ALTER COLUMN %s %s", c.name, columnTypes[c.kind].wider)
 	}
+}
+
+// reconfigure picks a profile and a timestamp type for the next process.
+func (s *shifting) reconfigure() {
+	entry := map[string]any{
+		"name": "dbo.Things", "target_latency": "250ms",
+		"delta_profile": oneOf(s.random, "fast", "compatible"), "timestamp_type": oneOf(s.random, "ntz", "utc"),
+	}
+	s.story = append(s.story, fmt.Sprint("-- ", entry))
+	s.set("db.tables", []any{entry})
 }
 
 // newInstance has CDC capture the present columns. A table may have two instances.
@@ -203,7 +222,7 @@ func (s *shifting) check() {
 	if s.agent == nil {
 		s.sync()
 	}
-	names := []string{"shelf", "id"}
+	names := []string{"shelf", "id", "at"}
 	for _, c := range s.columns {
 		names = append(names, c.name)
 	}

@@ -112,6 +112,22 @@ func (source) Seek(_ context.Context, stored change.Column, text string) (sought
 	return sought, err
 }
 
+// Hasher has the model's hash, which is the number's negative.
+func (source) Hasher(stored, _ change.Column, keepHashes bool) (func(context.Context, *change.Vector, *change.Vector) error, error) {
+	return func(_ context.Context, to, from *change.Vector) error {
+		for row, null := range from.Nulls {
+			if null {
+				to.AppendNull()
+			} else if text := string(from.AppendText(nil, stored.Type, row)); keepHashes && text[0] == '-' {
+				to.AppendString(text)
+			} else {
+				to.AppendString("-" + text)
+			}
+		}
+		return nil
+	}, nil
+}
+
 func (source) CheckKey(context.Context) error           { return nil }
 func (source) Collation(change.Column) change.Collation { return nil }
 

@@ -9,6 +9,7 @@ const meanings = {
   opening: "Reading the target's log.",
   planning: "Deciding whether to load or to go on from the target's position.",
   loading: "Reading every row. The old rows stay readable until that is done.",
+  reshaping: "Rewriting the target from its own files. The old shape stays readable until that is done.",
   waiting: "It has no tracking, and waits for its next load.",
   retrying: "It failed, and the agent keeps trying.",
   held: "It waits for your decision.",
