@@ -37,6 +37,9 @@ func (a *Actor) Migrate(ctx context.Context, schema change.Schema) error {
 // that Run kept meanwhile are laid over them. The caller keeps the pieces if it fails.
 func (a *Actor) Reshape(ctx context.Context, rewritten *change.Rewritten) error {
 	plan := change.Plan{Operation: change.Reshape, Rewritten: rewritten, Position: a.Pointer().Advanced}
+	if rewritten.Shape.Drop != nil {
+		a.witness.Mark = 0 // it may sum a row that goes, and the checksum of an integer is that integer
+	}
 	if a.loading {
 		return a.commitWithKept(ctx, plan)
 	}

@@ -123,9 +123,12 @@ func (c *Commands) forgetIndexes(ctx context.Context, tables []*roster.Table) (m
 	return missed
 }
 
-func forgetOwnIndexes(tables []*roster.Table) (err error) {
+// forgetOwnIndexes leaves out the tables of this member, which has just purged them.
+func (c *Commands) forgetOwnIndexes(tables []*roster.Table) (err error) {
 	for _, t := range tables {
-		err = errors.Join(err, t.ForgetIndexes())
+		if owner, owned := c.Group.Owner(t.Name()); !owned || owner != c.Group.Self() {
+			err = errors.Join(err, t.ForgetIndexes())
+		}
 	}
 	return err
 }

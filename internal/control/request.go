@@ -134,7 +134,7 @@ func (c *Commands) serve(ctx context.Context, req request) (resp response, err e
 	case req.Errand == askErase && len(chosen) == 1:
 		resp.Erasure, err = c.erase(ctx, chosen[0], req)
 	case req.Errand == askForgetIndexes:
-		err = forgetOwnIndexes(chosen)
+		err = c.forgetOwnIndexes(chosen)
 	default:
 		err = fmt.Errorf("%.40q is not a request that this version knows", req.Errand)
 	}

@@ -89,10 +89,11 @@ func Find(ctx context.Context, head change.Head, terms []Term, scan Scan) (Found
 func newFinder(ctx context.Context, head change.Head, terms []Term) *finder {
 	f := &finder{mode: history.Mode(head.History.Mode), keys: map[string]*states{}}
 	place := func(c change.Column) int {
-		if !slices.Contains(f.schema.Columns, c) {
-			f.schema.Columns = append(f.schema.Columns, c)
+		if at := slices.IndexFunc(f.schema.Columns, func(placed change.Column) bool { return placed.Name == c.Name }); at >= 0 {
+			return at
 		}
-		return slices.Index(f.schema.Columns, c)
+		f.schema.Columns = append(f.schema.Columns, c)
+		return len(f.schema.Columns) - 1
 	}
 	if f.mode == history.SCD2 || f.mode == history.Append {
 		for _, part := range head.Schema.Key {

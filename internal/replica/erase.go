@@ -215,6 +215,8 @@ func (r *Replica) passChanges(ctx context.Context, s *survey, d plan.Decision) (
 	if r.plan.source, err = s.source.Project(d.Schema); err != nil {
 		return err
 	}
+	r.plan.source = new(*r.plan.source)
+	r.plan.source.Changes = unmarked{r.plan.source.Changes}
 	var now change.Position
 	if d.Streams {
 		if now, err = s.source.AwaitCapture(ctx, change.UnlessStalled); err != nil {
@@ -233,6 +235,15 @@ func (r *Replica) passChanges(ctx context.Context, s *survey, d plan.Decision) (
 		r.keepGap(ctx, gap.Reason)
 	}
 	return adviseReload(err)
+}
+
+// unmarked gives a load a witness that sums no row, since the last to change may be an erased one.
+type unmarked struct{ Changes }
+
+func (u unmarked) Witness(ctx context.Context, at change.Position) (change.Witness, error) {
+	w, err := u.Changes.Witness(ctx, at)
+	w.Mark = 0
+	return w, err
 }
 
 // checkCurrent is for rows that the table takes the source to have, though that had none a moment ago.

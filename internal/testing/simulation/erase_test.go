@@ -2,11 +2,18 @@ package simulation
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
+	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/lakefeed/lakefeed/config"
 	"github.com/lakefeed/lakefeed/internal/change"
+	"github.com/lakefeed/lakefeed/internal/target/iceberg"
+	"github.com/lakefeed/lakefeed/internal/target/keyed"
 )
 
 // erase forgets a person while the source goes on changing, and a fault may stop the first try.
@@ -32,6 +39,7 @@ func (s *story) erase() bool {
 		s.work(20 * time.Millisecond)
 	}
 	erasing.Wait()
+	synctest.Wait() // for a power cut to end
 	if s.Disarm(); err != nil {
 		s.settle()
 		s.Judge.AllowErasing(key)
@@ -42,4 +50,68 @@ func (s *story) erase() bool {
 		s.fail("the erased value is in %q: %v", places, err)
 	}
 	return true
+}
+
+// Each round strikes one call later, until an erase gets through. The judge reads every
+// version meanwhile, and allows no reload. An ordinary run takes only the first kind, and only syncs.
+func TestEraseFinishesAfterAFaultAtEveryStep(t *testing.T) {
+	type kind struct {
+		strategy config.WriteStrategy
+		keyed    keyed.Options
+	}
+	kinds := []kind{
+		{config.WriteMerge, keyed.Options{}},
+		{config.WriteSCD2, keyed.Options{CRC: true, Iceberg: &iceberg.Options{Retention: Day}}},
+		{config.WriteAppend, keyed.Options{Compatible: true}},
+	}
+	// Every write and every delete ends with a sync of its folder.
+	struck := []string{"disk sync", "disk write", "disk remove", "queue", "source"}
+	if *faultsFlag <= ordinaryFaults {
+		kinds, struck = kinds[:1], struck[:1]
+	}
+	for _, k := range kinds {
+		synctest.Test(t, func(t *testing.T) {
+			s := &story{World: NewWorld(t, 1, change.CDC), t: t}
+			k.keyed.LogRetention, k.keyed.VacuumRetention = Day, Day
+			s.Settings.WriteStrategy, s.Keyed, s.owner = k.strategy, k.keyed, s.NewAgent("a")
+			strikes := []func(*Agent) error{kill, s.cutPower, func(*Agent) error { return syscall.EIO }}
+			for _, calls := range struck {
+				steps := 0
+				for s.eraseThrough(Trap{Calls: calls, Skip: steps, Times: 1, Strike: strikes[steps%len(strikes)]}) {
+					steps++
+				}
+				if t.Log(k.strategy, calls, steps); steps < 3 {
+					t.Errorf("an erase made only %d calls of %q", steps, calls)
+				}
+			}
+		})
+	}
+}
+
+// eraseThrough reports whether the trap struck.
+func (s *story) eraseThrough(trap Trap) (struck bool) {
+	const key = 7
+	s.start()
+	where := []change.Condition{s.Source.Personal(key)}
+	time.Sleep(10 * time.Second)
+	if places := s.Holding(where[0].Value); !slices.ContainsFunc(places, func(p string) bool { return strings.HasSuffix(p, ".parquet") }) {
+		s.t.Fatalf("before the erase the value is only in %q", places)
+	}
+	s.Source.Delete(key)
+	s.Judge.AllowErasing(key)
+	s.Arm(trap)
+	_, err := s.owner.Table().Erase(s.t.Context(), where)
+	synctest.Wait()
+	struck = s.Sprung()
+	if s.Disarm(); err != nil && struck {
+		s.start()
+		_, err = s.owner.Table().Erase(s.t.Context(), where)
+	}
+	s.PowerCut()
+	s.start()
+	time.Sleep(10 * time.Second)
+	if places := s.Holding(where[0].Value); err != nil || len(places) > 0 || s.Judge.Behind() != nil {
+		s.t.Fatalf("after a fault at call %d of %q: %v, %v; the value is in %q", trap.Skip, trap.Calls, err, s.Judge.Behind(), places)
+	}
+	return struck && !s.t.Failed()
 }
