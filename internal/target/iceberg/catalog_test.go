@@ -115,10 +115,9 @@ func TestCatalogGetsTheSnapshotsThatItMissed(t *testing.T) {
 func TestCatalogTakesATableThatHasLongBeenIdle(t *testing.T) {
 	t.Parallel()
 	r := onDisk(t, week)
+	r.load(1, 5)
 	synctest.Test(t, func(bubble *testing.T) { // in the year 2000
 		r.t = bubble
-		r.restart()
-		r.load(1, 5)
 		r.flush()
 	})
 	r.t = t
