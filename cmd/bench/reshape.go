@@ -33,7 +33,12 @@ func (b *bench) reshape(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	idle, err := a.sync(ctx)
+	if err != nil {
+		return err
+	}
 	b.note("load of %s rows: lakefeed %s", count(rows), loading)
+	b.note("each figure includes what a pass without changes takes: %s", idle)
 	alone := []struct {
 		what, statement string
 		target          float64
