@@ -47,8 +47,10 @@ func (a *Actor) doWhatIsDue(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if !a.restUntil.IsZero() && reached(a.restUntil) {
-		a.restUntil, changed = time.Time{}, true
+	for _, end := range []*time.Time{&a.restUntil, &a.retryAt} {
+		if !end.IsZero() && reached(*end) {
+			*end, changed = time.Time{}, true
+		}
 	}
 	if reached(a.checkAt) {
 		if a.checkAt = time.Now().Add(checkInterval); !a.loading {
@@ -78,8 +80,10 @@ func (a *Actor) mergeAt() time.Time { return a.lastMerge.Add(a.opts.Spacing) }
 
 func (a *Actor) nextDue() time.Time {
 	next := a.checkAt
-	if !a.restUntil.IsZero() && a.restUntil.Before(next) {
-		next = a.restUntil
+	for _, end := range []time.Time{a.restUntil, a.retryAt} {
+		if !end.IsZero() && end.Before(next) {
+			next = end
+		}
 	}
 	if a.news.Load() && a.mergeAt().Before(next) {
 		next = a.mergeAt()

@@ -20,8 +20,8 @@ type upkeep struct {
 	cancel   context.CancelFunc
 	running  int
 	finished chan ranJob
-	// restUntil is set while upkeep rests.
-	restUntil time.Time
+	// restUntil is set while upkeep rests, and retryAt while only a publication that failed does.
+	restUntil, retryAt time.Time
 }
 
 type upkeepFailure struct {
@@ -72,8 +72,8 @@ func (a *Actor) Maintain(ctx context.Context, force bool) (unpublished error) {
 		}
 		select {
 		case job := <-a.finished:
-			if err := a.finish(ctx, job); failedToPublish(err) { // the jobs that have begun still count
-				unpublished, a.restUntil = err, time.Now().Add(upkeepRest)
+			if err := a.finish(ctx, job); failedToPublish(err) {
+				unpublished = err
 			} else if err != nil {
 				return err
 			}
@@ -122,7 +122,9 @@ func (a *Actor) finishInBackground(ctx context.Context, job ranJob) error {
 	if err == nil || errors.Is(err, ErrMoved) {
 		return err
 	}
-	a.restUntil = time.Now().Add(upkeepRest)
+	if !failedToPublish(err) {
+		a.restUntil = time.Now().Add(upkeepRest)
+	}
 	if errors.Is(err, fs.ErrNotExist) && !a.loading { // readers may miss that file too; a load replaces it
 		return err
 	}
@@ -142,6 +144,9 @@ func (a *Actor) finish(ctx context.Context, job ranJob) error {
 		stale = a.recheck(ctx)
 	}
 	entry, err := job.Finish(ctx)
+	if failedToPublish(job.err) {
+		a.retryAt = time.Now().Add(change.PublishRetry)
+	}
 	if stale != nil {
 		return stale
 	}

@@ -69,6 +69,26 @@ func TestMaintainWaitsForAllJobsAndRunsFewAtOnce(t *testing.T) {
 	})
 }
 
+func TestAFailedPublicationHoldsUpNoUpkeepAndIsTriedAgain(t *testing.T) {
+	down := &change.PublishError{Err: errOutage}
+	scenario(t, roomy, func(r *rig) {
+		r.job(0, down)
+		for range upkeepJobs + 1 {
+			r.job(time.Second, nil)
+		}
+		is(r.t, r.Maintain(r.t.Context(), false), errOutage)
+		same(r.t, "version", r.target.Head().Version, upkeepJobs+1)
+	})
+	scenario(t, roomy, func(r *rig) {
+		r.job(0, down)
+		defer r.background()()
+		r.after(time.Second)
+		r.job(0, nil)
+		same(r.t, "version", r.after(change.PublishRetry-2*time.Second).Version, 0)
+		same(r.t, "version", r.after(2*time.Second).Version, 1)
+	})
+}
+
 func TestCloseStopsUpkeepWithoutCommittingIt(t *testing.T) {
 	scenario(t, roomy, func(r *rig) {
 		job := r.job(time.Hour, nil)

@@ -148,15 +148,13 @@ func (r *Replica) rest(ctx context.Context, until time.Time) report.State {
 		topic.SetStalled(true)
 		defer topic.SetStalled(false)
 	}
-	r.flush(ctx)
-	var alarm <-chan time.Time
 	if !until.IsZero() {
-		alarm = time.After(time.Until(until))
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, until)
+		defer cancel()
 	}
-	select {
-	case <-ctx.Done():
-	case <-alarm:
-	}
+	r.flush(ctx)
+	<-ctx.Done()
 	return report.Opening
 }
 
@@ -184,8 +182,12 @@ func (r *Replica) endPass(ctx context.Context) (report.State, error) {
 }
 
 // flush leaves no reader behind when upkeep stops. If it fails, the next upkeep makes up for it.
+// It waits for no catalog that is known to be down, since the table's next commit may be waiting too.
 func (r *Replica) flush(ctx context.Context) {
 	if r.target == nil {
+		return
+	}
+	if _, down := errors.AsType[*change.PublishError](r.actor.UpkeepError()); down {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, closingTime)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/report"
 )
 
@@ -129,6 +130,9 @@ func (f Facts) failing(why Failure) report.Verdict {
 		remedy = "A resync reloads it. To go on without one, undo the cause"
 	}
 	v := f.outlook(remedy)
+	if v.Urgency == report.InTime && (why.Cause == change.CatalogBehind || why.Cause == change.IcebergBehind) {
+		v = report.Verdict{} // its commits go on, so no reload is ahead
+	}
 	v.Health, v.Error, v.FailingSince = report.Failing, why.Error, why.Since
 	v.Cause, v.Next = cmp.Or(why.Cause, why.Error), cmp.Or(why.Next, diagnose)
 	return v

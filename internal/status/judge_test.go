@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/report"
 )
 
@@ -52,6 +53,7 @@ func TestJudge(t *testing.T) {
 		{"nobody has it", 61 * s, func(f *Facts) { f.State, f.Shown = report.Standby, false }, report.Failing, report.InTime, "no member"},
 		{"the next owner has only a hint", h, func(f *Facts) { f.State, f.FromHint = report.Standby, true }, report.Failing, report.InTime, "within 35 hours"},
 		{"the capture job", s, func(f *Facts) { f.Mode, f.Capture = "cdc", Failure{Error: "behind", Cause: "job"} }, report.Failing, "", "job"},
+		{"a catalog", s, func(f *Facts) { f.Failure = Failure{Error: "503", Cause: change.CatalogBehind} }, report.Failing, "", "in a catalog"},
 		{"missing", s, in(report.Missing), report.Failing, report.InTime, "lakefeed diagnose"},
 		{"denied", h, denied, report.Failing, report.InTime, "Fix this within 47 hours"},
 		{"denied for long", 43 * h, denied, report.Failing, report.NearDeadline, "Fix this within 5 hours"},

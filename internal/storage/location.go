@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"net/url"
 	"path/filepath"
 	"strings"
 )
@@ -22,10 +23,11 @@ func Location(store Store) string {
 	return "file:///" + strings.TrimPrefix(filepath.ToSlash(uri), "/")
 }
 
-// SameLocation allows for other spellings of a Location: file:/a, s3a://, a final slash, and an escaped space.
-func SameLocation(a, b string) bool {
+// SameLocation allows for a catalog's spellings of our Location: file:/a, s3a://, a final slash, and escapes.
+func SameLocation(theirs, ours string) bool {
 	plain := func(uri string) string {
-		return strings.TrimSuffix(strings.NewReplacer("file:///", "file:/", "s3a://", "s3://", "%20", " ").Replace(uri), "/")
+		return strings.TrimSuffix(strings.NewReplacer("file:///", "file:/", "s3a://", "s3://").Replace(uri), "/")
 	}
-	return plain(a) == plain(b)
+	decoded, _ := url.PathUnescape(theirs)
+	return plain(theirs) == plain(ours) || plain(decoded) == plain(ours)
 }

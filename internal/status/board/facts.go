@@ -39,7 +39,7 @@ func (b *Board) facts(table *roster.Table) (report.Table, status.Facts) {
 	case unpublished:
 		f.Failure = status.Failure{Error: err.Error(), Cause: behind.Cause, Next: report.Command("maintain", t.String()), Since: behind.Since}
 	case settings.Format == config.FormatIceberg: // its readers depend on upkeep for new rows
-		f.Failure = status.Failure{Error: err.Error(), Cause: "Iceberg metadata can't be kept up to date", Next: report.Command("maintain", t.String())}
+		f.Failure = status.Failure{Error: err.Error(), Cause: change.IcebergBehind, Next: report.Command("maintain", t.String())}
 	default:
 		t.Note = cmp.Or(t.Note, err.Error())
 	}

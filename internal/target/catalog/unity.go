@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -106,7 +107,7 @@ func (u unityService) find(ctx context.Context, name []string, location string) 
 
 func (u unityService) register(ctx context.Context, name []string, location string, columns delta.Schema) error {
 	theirs, err := u.find(ctx, name, location)
-	ours := unityTable{Catalog: name[0], Schema: name[1], Name: name[2], Type: "EXTERNAL", Format: "DELTA", Location: location, Columns: unityColumns(columns)}
+	ours := unityTable{Catalog: name[0], Schema: name[1], Name: name[2], Type: "EXTERNAL", Format: "DELTA", Location: escapePath(location), Columns: unityColumns(columns)}
 	switch {
 	case err != nil:
 		return err
@@ -126,6 +127,13 @@ func (u unityService) register(ctx context.Context, name []string, location stri
 	return err
 }
 
+// escapePath makes a location a URL, as Unity Catalog demands of one with a space.
+func escapePath(location string) string {
+	scheme, place, _ := strings.Cut(location, "://")
+	host, path, _ := strings.Cut(place, "/")
+	return scheme + "://" + host + (&url.URL{Path: "/" + path}).EscapedPath()
+}
+
 func (t unityTable) has(columns []unityColumn) bool {
 	slices.SortStableFunc(t.Columns, func(a, b unityColumn) int { return a.Position - b.Position })
 	return slices.EqualFunc(t.Columns, columns, func(a, b unityColumn) bool {
@@ -140,7 +148,9 @@ func (u unityService) create(ctx context.Context, t unityTable) error {
 	if err := u.ensure(ctx, "schemas", unityNamespace{t.Schema, t.Catalog}, t.Catalog, t.Schema); err != nil {
 		return fmt.Errorf("create its schema: %w", err)
 	}
-	if _, err := rest.Post(ctx, u.api, u.address("tables"), t); err != nil {
+	if _, err := rest.Post(ctx, u.api, u.address("tables"), t); rest.Refused(err, http.StatusBadRequest) {
+		return fmt.Errorf("create it: %w; if it is the name that is refused, give the table a plainer target_name", err)
+	} else if err != nil {
 		return fmt.Errorf("create it: %w", err)
 	}
 	return nil

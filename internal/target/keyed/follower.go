@@ -41,7 +41,8 @@ type follower struct {
 	// which therefore looks whether its predecessor got that far.
 	published     edition
 	busy, recheck bool
-	restUntil     time.Time
+	// restUntil follows a success, and retryAt a failure.
+	restUntil, retryAt time.Time
 }
 
 // edition is all of a table that a follower shows. Its id tells it from an earlier table in the folder.
@@ -58,7 +59,7 @@ func (t *Table) newFollowers() (all []*follower) {
 		return all
 	}
 	return append(all, &follower{
-		cause: "tables can't be registered in a catalog", turn: semaphore.NewWeighted(1),
+		cause: change.CatalogBehind, turn: semaphore.NewWeighted(1),
 		edition: func() edition {
 			return edition{tableID: t.snapshot.Metadata().ID, schema: t.snapshot.Metadata().SchemaString}
 		},
@@ -98,7 +99,7 @@ func (*lightChore) Light() {}
 // followerJob returns a publication that is due, or the rest that precedes it, or nil.
 func (t *Table) followerJob(force bool) change.Job {
 	for _, f := range t.followers {
-		if f.busy || !t.behind(f) {
+		if f.busy || !t.behind(f) || time.Now().Before(f.retryAt) {
 			continue
 		}
 		job := f.rest
@@ -107,7 +108,12 @@ func (t *Table) followerJob(force bool) change.Job {
 		}
 		work := job()
 		f.busy = true
-		return &lightChore{chore{run: work.run, done: func(ok bool) { f.busy = false; work.done(ok) }}}
+		return &lightChore{chore{run: work.run, done: func(ok bool) {
+			if f.busy = false; !ok {
+				f.retryAt = time.Now().Add(change.PublishRetry)
+			}
+			work.done(ok)
+		}}}
 	}
 	return nil
 }
@@ -147,7 +153,7 @@ func (f *follower) publication() chore {
 		},
 		done: func(ok bool) {
 			if f.published = (edition{}); ok {
-				f.published, f.recheck, f.restUntil = shown, false, time.Now().Add(min(restFactor*took, maxRest))
+				f.published, f.recheck, f.retryAt, f.restUntil = shown, false, time.Time{}, time.Now().Add(min(restFactor*took, maxRest))
 			}
 		},
 	}
@@ -180,6 +186,6 @@ func (t *Table) Unpublished() error {
 // Recheck has upkeep look at what is taken to be published, which others may have changed.
 func (t *Table) Recheck() {
 	for _, f := range t.followers {
-		f.published, f.recheck = edition{}, true
+		f.published, f.recheck, f.retryAt = edition{}, true, time.Time{}
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/target/iceberg"
 )
 
@@ -23,7 +24,7 @@ func (t *Table) newMirror() *mirror {
 	}
 	publisher := iceberg.New(t.store, *t.opts.Iceberg)
 	return &mirror{publisher: publisher, follower: &follower{
-		cause: "Iceberg metadata can't be kept up to date", turn: semaphore.NewWeighted(1), limit: t.shared.publications,
+		cause: change.IcebergBehind, turn: semaphore.NewWeighted(1), limit: t.shared.publications,
 		edition: func() edition { return edition{tableID: t.snapshot.Metadata().ID, version: t.snapshot.Version()} },
 		prepare: func(bool) func(context.Context) error {
 			version := t.icebergVersion()

@@ -154,7 +154,7 @@ func (u *Unity) createTable(r *http.Request) (int, string) {
 		}
 	}
 	switch name := table.Catalog + "." + table.Schema + "." + table.Name; {
-	case table.Type != "EXTERNAL" || table.Format != "DELTA" || table.Location == "" || strings.ContainsAny(table.Name, ". /"):
+	case table.Type != "EXTERNAL" || table.Format != "DELTA" || table.Location == "" || strings.Contains(table.Location, " ") || strings.ContainsAny(table.Name, ". /"):
 		return http.StatusBadRequest, "INVALID_PARAMETER_VALUE"
 	case !u.namespaces[table.Catalog+"."+table.Schema]:
 		return http.StatusNotFound, "SCHEMA_DOES_NOT_EXIST"
