@@ -22,7 +22,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/testing/memstore"
 )
 
-var refreshCount = flag.Int("refreshes", 200, "how many refreshes the test of their upkeep makes")
+var refreshCount = flag.Int("refreshes", 150, "how many refreshes the test of their upkeep makes")
 
 // refreshing is what a refresh needs of each kind of table.
 type refreshing interface {

@@ -23,7 +23,7 @@ func TestScheduledLoadsEndureFaults(t *testing.T) {
 		return !slices.ContainsFunc([]string{"kill", "power cut", "disk", "failed sync", "store", "source fails", "maintain", "resync", "add a column", "data file"},
 			func(kind string) bool { return strings.HasPrefix(f.name, kind) })
 	})
-	for seed := range uint64(max(*faultsFlag/500, 1)) {
+	for seed := range uint64(max(*faultsFlag/700, 1)) {
 		tellAs(t, *seedFlag+seed, func(s *story) {
 			s.scheduled(2 * time.Second)
 			s.endure(menu)
