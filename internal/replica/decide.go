@@ -67,13 +67,18 @@ func (r *Replica) decide(ctx context.Context) (report.State, error) {
 	for _, warning := range slices.Concat(in.source.Warnings, d.Warnings) {
 		r.warnOnce(warning)
 	}
-	r.plan = turnPlan{Decision: d, source: in.source, asked: in.Resync, epoch: s.Target.Origin.Epoch}
-	if !d.Schema.Equal(in.source.Schema) {
-		if r.plan.source, err = in.source.Project(d.Schema); err != nil {
-			return "", err
-		}
+	if err := r.setPlan(s, d); err != nil {
+		return "", err
 	}
 	return r.begins(d), nil
+}
+
+func (r *Replica) setPlan(s *survey, d plan.Decision) (err error) {
+	r.plan = turnPlan{Decision: d, source: s.source, asked: s.Orders.Resync, epoch: s.Target.Origin.Epoch}
+	if !d.Schema.Equal(s.source.Schema) {
+		r.plan.source, err = s.source.Project(d.Schema)
+	}
+	return err
 }
 
 // begins announces a decision that moves rows, and returns its state.

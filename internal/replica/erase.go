@@ -137,8 +137,8 @@ func (e *eraser) obstacle() error {
 		return fmt.Errorf("it is %s now. Erase the rows under that name, and delete this folder", e.Absence.RenamedTo)
 	case d.Action == plan.Hold && (e.source == nil || e.Target.Altered || e.Target.Damage != "" || d.HeldFor(plan.OtherSource)):
 		return holdFor(d, e.Table)
-	case e.follows() && d.Action != plan.Stream && !d.OnlyScheduled():
-		return fmt.Errorf("it is due for a %s, since %s. Let run or sync do that first", d.Action, d.Why())
+	case e.follows() && (d.Reshaping != nil || d.Action != plan.Stream && !d.OnlyScheduled()):
+		return fmt.Errorf("it is due to be loaded or reshaped. Let run or sync do that first. To see why, run: %s", report.Command("plan", e.Table.String()))
 	case !e.follows() && plan.WritesFiles(e.Settings.Table):
 		return fmt.Errorf("change files can only be replaced by a load, and the table gets none: %s. Delete its batches yourself", d.Why())
 	}
@@ -211,11 +211,10 @@ func (r *Replica) passChanges(ctx context.Context, s *survey, d plan.Decision) (
 	if err := r.storeFindings(ctx, s, d); err != nil {
 		return err
 	}
-	r.plan, r.stale = turnPlan{Decision: d, epoch: s.Target.Origin.Epoch}, true
-	if r.plan.source, err = s.source.Project(d.Schema); err != nil {
+	if err := r.setPlan(s, d); err != nil {
 		return err
 	}
-	r.plan.source = new(*r.plan.source)
+	r.plan.source, r.stale = new(*r.plan.source), true
 	r.plan.source.Changes = unmarked{r.plan.source.Changes}
 	var now change.Position
 	if d.Streams {

@@ -25,13 +25,15 @@ func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
 		case changed != "":
 			return fmt.Errorf("%s, so its newest version may hold what is hidden now. Let run or sync apply that first", changed)
 		}
-		oldest, err := r.purge(ctx, nil)
+		oldest, err := r.purge(ctx, &change.Filter{Matches: noneMatch})
 		if result.Rows = r.target.Head().Rows; err == nil {
 			result.Note = fmt.Sprintf("purged all before version %d", oldest)
 		}
 		return err
 	})
 }
+
+func noneMatch(context.Context, *change.Batch) ([]int, error) { return nil, nil }
 
 // purge drops any rows that a filter picks, and leaves no byte but of those that stay. Each step can be repeated.
 func (r *Replica) purge(ctx context.Context, drop *change.Filter) (oldest int64, err error) {

@@ -19,7 +19,7 @@ import (
 // erase forgets a person while the source goes on changing, and a fault may stop the first try.
 func (s *story) erase() bool {
 	time.Sleep(longestFreeze) // a frozen process may yet write what it had read
-	if s.settle(); len(s.Settings.ExcludeColumns) > 0 || !s.Judge.last.hasSecret() || s.Judge.Head().Schema.Columns[1].Source != s.Source.SecretColumn() {
+	if s.settle(); len(s.Settings.ExcludeColumns) > 0 || !s.storesSecret() {
 		return false
 	}
 	key := 1 + s.Random.Int32N(maxKeys-1)
@@ -50,6 +50,11 @@ func (s *story) erase() bool {
 		s.fail("the erased value is in %q: %v", places, err)
 	}
 	return true
+}
+
+func (s *story) storesSecret() bool {
+	name := s.Source.SecretColumn()
+	return slices.ContainsFunc(s.Judge.Head().Schema.Columns, func(c change.Column) bool { return c.Source == name && !c.Dropped })
 }
 
 // Each round strikes one call later, until an erase gets through. The judge reads every
