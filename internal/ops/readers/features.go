@@ -20,7 +20,8 @@ func needsFirstProtocol(engine string, tables []Table) error {
 		return nil
 	}
 	return fmt.Errorf(`%s takes neither deletion vectors (delta_profile: fast) nor timestamp_ntz, which these tables use:%s
-Set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval. Run lakefeed sync, and then this command`, engine, wrong)
+Set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval. Run lakefeed sync, and then this command.
+A table that had those settings already needs lakefeed resync`, engine, wrong)
 }
 
 // shifts reports whether an engine moves the column's times into the session's zone, though they have none.
