@@ -54,4 +54,10 @@ func TestAGroupInAnotherDomainWithLimits(t *testing.T) {
 			t.Errorf("got %+v and %v, want %d streams", info, err, want)
 		}
 	}
+
+	// A member takes up a catalog while it runs.
+	unity := testrig.StartUnity(t, "")
+	w.set("catalogs", map[string]any{"type": "unity", "uri": unity.URI, "token": unity.Token, "namespace": "lake.erp"})
+	w.lakefeed(0, "reconfigure")
+	w.eventually(func() error { return lacks(fmt.Sprint(unity.Table("lake.erp.t")), `"name":"id"`) })
 }
