@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -170,6 +171,9 @@ func TestAHeldFileNamesItsHolderAndSurvivesItsDeath(t *testing.T) {
 }
 
 func TestALogWithoutItsFileIsDropped(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open log can't be read")
+	}
 	path, second := tempPath(t), tempPath(t)
 	check(t, open(t, path).SetOrders(ctx, orders, change.Orders{Paused: true}))
 	writeFile(t, second+walSuffix, readFile(t, path+walSuffix))

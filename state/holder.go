@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/lockfile"
@@ -87,9 +89,13 @@ var (
 	lockHolder  = regexp.MustCompile(`\(PID (\d+)\)`)
 )
 
+// sharingViolation is Windows's refusal to open such a file. Its text depends on the system's language.
+const sharingViolation = syscall.Errno(32)
+
 // heldElsewhere recognizes the lock of another program, such as the DuckDB shell.
 func heldElsewhere(path string, err error) *HeldError {
-	if err == nil || !lockRefusal.MatchString(err.Error()) {
+	refused := runtime.GOOS == "windows" && errors.Is(err, sharingViolation)
+	if err == nil || !refused && !lockRefusal.MatchString(err.Error()) {
 		return nil
 	}
 	held := &HeldError{Path: path}
