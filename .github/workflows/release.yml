@@ -19,7 +19,7 @@ env:
 jobs:
   linux:
     runs-on: ${{ matrix.os }}
-    # The program needs a glibc as new as this image's.
+    # The program needs a libstdc++ as new as this image's.
     container: golang:1.26-bookworm
     timeout-minutes: 30
     strategy:
