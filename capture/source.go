@@ -206,12 +206,13 @@ func (s *Source) Refresh(ctx context.Context) (*Source, error) {
 func (s *Source) Project(target change.Schema) (*Source, error) {
 	projected := *s
 	projected.Schema, projected.fields = target, make([]field, len(target.Columns))
+	own := s.Schema.WithWallClock(change.Timestamp).Columns
 	for i, want := range target.WithWallClock(change.Timestamp).Columns {
 		if want.Dropped {
 			continue
 		}
-		j := slices.IndexFunc(s.Schema.Columns, func(c change.Column) bool { return c.ID == want.ID && c.Companion == want.Companion })
-		if j < 0 || s.Schema.Columns[j].Type != want.Type {
+		j := slices.IndexFunc(own, func(c change.Column) bool { return !c.Dropped && c.ID == want.ID && c.Companion == want.Companion })
+		if j < 0 || own[j].Type != want.Type {
 			return nil, fmt.Errorf("%s has no column %s that maps to %s", s.Table, want.Source, want.Type)
 		}
 		projected.fields[i] = s.fields[j]

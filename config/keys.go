@@ -112,7 +112,7 @@ func (t *Table) settingKeys() []key {
 		{"target_latency", duration(&t.TargetLatency, 10*time.Millisecond), live, "`5s`; 5m for `compatible`, unless it appends; 1m for change files", "How far the target may trail the source. Polling and commit spacing follow from it."},
 		{"full_refresh_interval", duration(&t.FullRefreshInterval, 100*time.Millisecond), live, "`5m`", "How often `run` reloads a `full` table or a view."},
 		{"no_pk_strategy", choice(&t.NoKey, NoKeyFull, NoKeySkip, NoKeyFail), live, "`full`", "What to do with a table that has no key."},
-		{"delta_profile", choice(&t.Profile, ProfileFast, ProfileCompatible), live, "`fast`", "`fast` uses deletion vectors; `compatible` rewrites files, for older readers. An existing table keeps its protocol."},
+		{"delta_profile", choice(&t.Profile, ProfileFast, ProfileCompatible), live, "`fast`", "`fast` uses deletion vectors; `compatible` rewrites files, for older readers. A change [reshapes](reshape.md#profiles) the table."},
 		{"timestamp_type", choice(&t.TimestampType, TimestampNTZ, TimestampUTC), live, "", "How `datetime`, `smalldatetime` and `datetime2` are [stored](tables.md#timestamps). Unset, a new `fast` table gets `ntz`, other new tables, those in OneLake and change files get `utc`, and an existing table keeps its type."},
 		{"parquet_compression", choice(&t.Compression, CompressionZstd, CompressionSnappy, CompressionGzip, CompressionNone), live, "`zstd`; `snappy` for `compatible`", "The codec of data files."},
 		{"on_schema_drift_action", choice(&t.OnDrift, DriftMigrate, DriftReload, DriftIgnore, DriftFail), live, "`migrate_target`", "What to do when a source table's columns change."},

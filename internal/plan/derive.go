@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,9 +17,13 @@ type derivation struct {
 	values  map[string]change.Values
 	hashes  []Rehash
 	removed []string
+	// displaced has the dropped columns that get new names.
+	displaced []change.Column
 	// widened has the target's columns that the source has widened, and added the ids of those that it lacks.
 	widened []change.Column
 	added   []int32
+	// drops means that the source no longer gives a column that it gave.
+	drops bool
 	// lacking means that only a load gives the right values of a column that the target has, or the right key.
 	lacking bool
 }
@@ -30,36 +35,25 @@ func (p *planner) idsHold() bool {
 	return p.Source.SameObject && p.Source.Break == "" && !p.Source.View
 }
 
-// derive follows columns by their ids, since names can be swapped or used again,
-// unless a column would then take the name of one that old rows of a history still need.
+// derive follows columns by their ids, since names can be swapped or used again. But a
+// key column that was replaced by another of its name still names the same rows of a history.
 func (p *planner) derive() derivation {
-	if p.idsHold() {
-		if d := p.deriveBy(true); !namesClash(d.after.Stored) {
-			return d
-		}
-	}
-	return p.deriveBy(false)
-}
-
-func namesClash(columns []change.Column) bool {
-	names := map[string]bool{}
-	for _, c := range columns {
-		names[strings.ToLower(c.Name)] = true
-	}
-	return len(names) < len(columns)
-}
-
-func (p *planner) deriveBy(ids bool) derivation {
 	t, goal := p.Target, p.d.Schema
 	d := derivation{after: t, values: map[string]change.Values{}}
-	heirs := heirsOf(t.Schema, goal, ids)
+	heirs := heirsOf(t.Schema, goal, p.idsHold())
+	if slices.ContainsFunc(t.Schema.Key, func(k change.KeyPart) bool { return heirs[k.Column] < 0 }) {
+		heirs = heirsOf(t.Schema, goal, false)
+	}
 	d.after.Stored, d.after.Schema = nil, change.Schema{Key: slices.Clone(t.Schema.Key)}
 	for i, c := range t.Stored {
 		own, part := i < len(heirs), slices.IndexFunc(t.Schema.Key, func(k change.KeyPart) bool { return k.Column == i })
-		if own && heirs[i] >= 0 {
+		if d.drops = d.drops || own && heirs[i] < 0 && !c.Dropped; own && heirs[i] >= 0 {
 			c = p.carry(&d, c, goal.Columns[heirs[i]], part)
-		} else if part < 0 && p.leaves(&d, c, ids) {
+		} else if part < 0 && p.leaves(&d, c) {
 			continue
+		} else if slices.ContainsFunc(heirs, func(j int) bool { return j >= 0 && strings.EqualFold(goal.Columns[j].Name, c.Name) }) {
+			c = d.displace(c, slices.Concat(t.Stored, goal.Columns))
+			own = true
 		}
 		if part >= 0 {
 			d.after.Schema.Key[part].Column = len(d.after.Stored)
@@ -79,6 +73,18 @@ func (p *planner) deriveBy(ids bool) derivation {
 		return was.Fold == now.Fold && d.after.Stored[was.Column].Name == goal.Columns[now.Column].Name
 	})
 	return d
+}
+
+// displace finds another name for a column that a history's old rows still need, when a renamed one takes its own.
+func (d *derivation) displace(c change.Column, others []change.Column) change.Column {
+	name := c.Name + "_dropped"
+	for n := 2; slices.ContainsFunc(others, func(other change.Column) bool { return strings.EqualFold(other.Name, name) }); n++ {
+		name = fmt.Sprintf("%s_dropped_%d", c.Name, n)
+	}
+	d.values[name] = change.Values{From: c.Name}
+	c.Name, c.Source, c.Dropped = name, name, true
+	d.displaced = append(d.displaced, c)
+	return c
 }
 
 // heirsOf returns, for each old column, the index of the one that takes its values, or -1.
@@ -110,16 +116,18 @@ func (p *planner) carry(d *derivation, old, heir change.Column, part int) change
 	hashed := slices.ContainsFunc(p.Source.Hidden, func(h change.HiddenColumn) bool { return h.ID == heir.ID && h.How == change.Hashed })
 	switch was, known := p.wasHashed(old); {
 	case hashed && !was:
-		kept = kept && known && StoredWhole(old)
+		// A history that was hashed, and then published, has both kinds of values.
+		mixed := known && old.Hashing != change.HashAsWritten
+		kept = kept && known && !mixed && StoredWhole(old)
 		// Other hashes than the source's would part a key from its history.
-		if hashes = kept || part < 0 && old.Hashing == change.HashAsWritten; !hashes {
+		if hashes = kept || part < 0 && (mixed || old.Hashing == change.HashAsWritten); !hashes {
 			break
 		}
 		if !known && !p.newlyHashed(old) {
 			heir.Hashing = old.Hashing
 		}
 		next.Type, next.Hashing = heir.Type, heir.Hashing
-		if d.hashes = append(d.hashes, Rehash{Stored: old, Column: heir, Doubtful: !known}); part >= 0 {
+		if d.hashes = append(d.hashes, Rehash{Stored: old, Column: heir, Doubtful: !known || mixed}); part >= 0 {
 			d.after.Schema.Key[part].Fold = change.FoldNone
 		}
 	case hashed != was:
@@ -145,10 +153,10 @@ func StoredWhole(c change.Column) bool {
 
 // leaves reports whether the values of a column without an heir go. Left in place, they would
 // pass for current ones. Only history keeps them, unless the settings have come to hide them.
-func (p *planner) leaves(d *derivation, old change.Column, ids bool) bool {
+func (p *planner) leaves(d *derivation, old change.Column) bool {
 	hidden := (!old.Dropped || p.newSettings()) && slices.ContainsFunc(p.Source.Hidden, func(h change.HiddenColumn) bool {
 		hashedBefore := h.How == change.Hashed && (!p.Target.HashesKnown || hasName(p.Target.Hashed, h.Name))
-		return !hashedBefore && (ids && h.ID == old.ID || strings.EqualFold(h.Name, old.Source))
+		return !hashedBefore && (p.Source.SameObject && !p.Source.View && h.ID == old.ID || strings.EqualFold(h.Name, old.Source))
 	})
 	if !hidden && p.Target.History.Mode != "" {
 		return false

@@ -169,10 +169,11 @@ func (p *planner) weighReshape() {
 // columns can first catch up, and so pass what CDC captured without the new ones.
 func (p *planner) planSteps(r *Reshaping, d derivation) {
 	p.d.Schema = p.d.Schema.HashedLike(d.after.Stored)
+	p.d.Schema.Columns = append(p.d.Schema.Columns, d.displaced...)
 	r.Schema, r.Origin.Settings, r.Last = p.d.Schema, p.Settings.Fingerprint, true
 	var names []string
 	for _, c := range p.d.Schema.Columns {
-		if _, emptied := d.values[c.Name]; c.Dropped && emptied {
+		if v, changes := d.values[c.Name]; c.Dropped && changes && v.From == "" {
 			p.add(Reason{Action: Reshape, Err: fmt.Errorf("column %s stays, and becomes NULL in every row", c.Name)})
 		} else if !c.Dropped && slices.Contains(p.filled, c.ID) {
 			names = append(names, c.Name)
@@ -180,7 +181,7 @@ func (p *planner) planSteps(r *Reshaping, d derivation) {
 	}
 	switch {
 	case names == nil:
-	case d.rewrites():
+	case d.rewrites() || d.drops:
 		if r.Schema, r.Last = without(r.Schema, names), false; p.newSettings() {
 			r.Origin.Settings += fillDue
 		}
@@ -203,6 +204,9 @@ func (p *planner) take(r *Reshaping, d derivation) {
 	}
 	for _, name := range d.removed {
 		p.add(Reason{Action: Reshape, Err: fmt.Errorf("column %s is removed%s", name, too)})
+	}
+	for _, c := range d.displaced {
+		p.add(Reason{Action: Reshape, Err: fmt.Errorf("its history keeps the dropped column %s as %s", d.values[c.Name].From, c.Name)})
 	}
 	for _, h := range d.hashes {
 		p.add(Reason{Action: Reshape, Err: fmt.Errorf("column %s is hashed%s", h.Column.Name, too)})
@@ -233,6 +237,7 @@ func (p *planner) weighProfile(r *Reshaping) {
 	t, want := p.Target, p.Settings.Profile
 	switch compatible := want == config.ProfileCompatible; {
 	case compatible == t.Rewrites:
+	case p.newSettings() && p.d.Reshaping == nil: // the load comes first, or what is hidden now would be written again
 	case t.Profile != "" && t.Profile != want, compatible && p.asked.Asked:
 		p.add(Reason{Action: Reshape, Err: fmt.Errorf("delta_profile is %s now", want)})
 		if r.Rewrites, p.d.Reshaping = compatible, r; !compatible || !r.NTZ || p.Settings.TimestampType != "" {

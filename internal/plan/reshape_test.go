@@ -72,13 +72,16 @@ func TestWhatIsReshaped(t *testing.T) {
 		"dropped and added again":    {twists{sourceHas(ssn, column(4, "age", change.Int32))}, "load"},
 		"renamed, and its name used": {twists{sourceHas(years, ssn, column(4, "age", change.Int32))}, "reshape years=age @f"},
 		"onto a dropped name":        {twists{targetHas(age, n), sourceHas(column(4, "age", change.Int32))}, "reshape age=n @f"},
-		"onto a name of its history": {twists{targetHas(age, n), scd2, sourceHas(column(4, "age", change.Int32))}, "load"},
-		"other ids, made anew":       {twists{scd2, recreated, sourceHas(years, ssn)}, "load"},
-		"renamed, after a gap":       {twists{expired, sourceHas(years, ssn)}, "load"},
-		"history, after a gap":       {twists{scd2, expired, sourceHas(years, ssn)}, "load years=age @f+load"},
-		"history, then":              {twists{scd2, after("f+load")}, "load"},
-		"history, on a schedule":     {twists{scd2, retyped, func(f *Facts) { f.Settings.SyncMode = config.SyncFull }}, "load age=age @f+load"},
-		"change files":               {twists{files, sourceHas(years, ssn)}, "load"},
+		"onto a name of its history": {twists{targetHas(age, n), scd2, sourceHas(column(4, "age", change.Int32))}, "reshape age=n age_dropped=age @f"},
+		"onto its history's key": {twists{targetHas(age, column(4, "n", change.Int64)), scd2, inSource(func(s *Source) {
+			s.Schema = change.Schema{Columns: []change.Column{column(4, "id", change.Int64), age}, Key: s.Schema.Key}
+		})}, "load id=id @f+load"},
+		"other ids, made anew":   {twists{scd2, recreated, sourceHas(years, ssn)}, "load"},
+		"renamed, after a gap":   {twists{expired, sourceHas(years, ssn)}, "load"},
+		"history, after a gap":   {twists{scd2, expired, sourceHas(years, ssn)}, "load years=age @f+load"},
+		"history, then":          {twists{scd2, after("f+load")}, "load"},
+		"history, on a schedule": {twists{scd2, retyped, func(f *Facts) { f.Settings.SyncMode = config.SyncFull }}, "load age=age @f+load"},
+		"change files":           {twists{files, sourceHas(years, ssn)}, "load"},
 
 		"widened":             {twists{retyped}, "reshape age=age @f"},
 		"narrowed":            {twists{sourceHas(column(2, "age", change.Int16), ssn)}, "load"},
@@ -95,6 +98,7 @@ func TestWhatIsReshaped(t *testing.T) {
 		"with no disk":          {twists{sourceHas(age, ssn, n), withValues, func(f *Facts) { f.Settings.Diskless = true }}, "load"},
 		"newly selected":        {twists{sourceHas(age, ssn, n), newSetting}, "reshape n=source @g"},
 		"selected, and renamed": {twists{sourceHas(years, ssn, n), newSetting}, "reshape years=age @g+fill"},
+		"selected, and dropped": {twists{sourceHas(ssn, n), newSetting}, "reshape @g+fill"},
 		"selected, then":        {twists{sourceHas(age, ssn, n), newSetting, after("g+fill")}, "reshape n=source @g"},
 
 		"excluded from history":     {twists{scd2, sourceHas(age), hides(change.Unlisted, ssn)}, "reshape -ssn @g"},

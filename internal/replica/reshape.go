@@ -133,8 +133,7 @@ func (r *Replica) awaitSource(ctx context.Context, step *plan.Reshaping) (err er
 func (r *Replica) catchUpUnfilled(ctx context.Context) (err error) {
 	whole := r.plan.source
 	defer func() { r.plan.source = whole }()
-	head := r.target.Head()
-	if r.plan.source, err = whole.Project(drift.Compare(head.Schema, whole.Schema).Kept); err == nil {
+	if r.plan.source, err = whole.Project(r.target.Head().Schema); err == nil {
 		err = r.checkDDL(ctx)
 	}
 	if err != nil {

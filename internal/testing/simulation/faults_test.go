@@ -85,10 +85,15 @@ var faults = []fault{
 	{name: "restore", inject: breaking(func(s *story) { s.Source.Restore() })},
 	{name: "truncate or re-create", inject: breaking(func(s *story) { s.Source.Truncate(s.oneIn(2)) })},
 	{name: "early clean-up", inject: breaking(func(s *story) { s.Source.Transact(2); s.Source.CleanUp(0) })},
-	{"add a column", traced, breaking(func(s *story) { s.Source.AddColumn(s.oneIn(2)) })},
-	{"drop a column", traced, breaking(func(s *story) { s.Source.DropColumn() })},
-	{"rename a column", traced, breaking(func(s *story) { s.Source.RenameColumn(false) })},
-	{"widen a column", traced, breaking(func(s *story) { s.Source.WidenColumn() })},
+	{"add a column", traced, drifting(func(s *story) { s.allowWithoutDisk(); s.Source.AddColumn(s.oneIn(2)) })},
+	{"drop a column", traced, drifting(func(s *story) { s.Source.DropColumn() })},
+	{"rename a column", traced, drifting(func(s *story) { s.Source.RenameColumn(false) })},
+	{"widen a column", traced, drifting(func(s *story) { s.Source.WidenColumn(false) })},
+	{"swap two columns", traced, drifting(func(s *story) { s.Source.SwapColumns() })},
+	{"narrow a column, and widen it further", traced, func(s *story) bool {
+		s.settle() // the model's capture job doesn't convert the changes that it has
+		return breaking(func(s *story) { s.Source.WidenColumn(true) })(s)
+	}},
 	{"create an index", traced, always(func(s *story) { s.Source.CreateIndex() })},
 	{"rename the hidden column", traced, (*story).renameHidden},
 	{"rebuild an index", leavesNoTrace, func(s *story) bool { return s.comparable() && always(func(s *story) { s.Source.RebuildIndex() })(s) }},
@@ -116,9 +121,21 @@ var faults = []fault{
 		s.reconfigure(func() { s.Settings.TargetLatency = pick(s, 250*time.Millisecond, time.Second, 5*time.Second) })
 	})},
 	{name: "new strategy", inject: breaking(func(s *story) { s.reconfigure(func() { pickStrategy(s) }) })},
-	{name: "column hidden or shown", inject: breaking(func(s *story) {
-		s.reconfigure(func() { s.Settings.ExcludeColumns = pick(s, nil, []string{s.Source.SecretColumn()}) })
+	{name: "column shown", inject: breaking(func(s *story) {
+		s.reconfigure(func() { s.Settings.ExcludeColumns, s.Settings.HashColumns = nil, nil })
 	})},
+	{name: "column excluded or hashed", inject: reshaping(func(s *story) {
+		s.reconfigure(func() {
+			if s.Settings.ExcludeColumns, s.Settings.HashColumns = []string{s.Source.SecretColumn()}, nil; s.oneIn(2) {
+				s.allowWithoutDisk() // it may have been excluded
+				s.Settings.ExcludeColumns, s.Settings.HashColumns = nil, s.Settings.ExcludeColumns
+			}
+		})
+	})},
+	{name: "new profile", inject: func(s *story) bool {
+		s.settle() // a setting that no agent has noted can't be seen to change
+		return reshaping(func(s *story) { s.reconfigure(func() { s.useProfile(!s.Keyed.Compatible) }) })(s)
+	}},
 	{name: "wrong server", inject: (*story).wrongServer},
 	{name: "second agent", inject: (*story).secondAgent},
 }
@@ -130,6 +147,32 @@ func always(inject func(*story)) func(*story) bool {
 // breaking is for a fault that gives cause for a reload or a hold.
 func breaking(inject func(*story)) func(*story) bool {
 	return always(func(s *story) { s.Judge.Allow(Allowed{Reload: true}); inject(s) })
+}
+
+// reshaping is for a change that gives no cause for a reload. Half the time, a kill or an error meets the rewrite.
+func reshaping(inject func(*story)) func(*story) bool {
+	return always(func(s *story) {
+		if inject(s); s.oneIn(2) {
+			s.trap(s.anyCall(), 1, pick(s, kill, kill, s.cutPower, func(*Agent) error { return errDown }))
+		}
+	})
+}
+
+// drifting is for DDL that migrate_target follows with no reload.
+func drifting(inject func(*story)) func(*story) bool {
+	return reshaping(func(s *story) {
+		s.Judge.Allow(Allowed{Reload: s.Settings.OnDrift != config.DriftMigrate})
+		inject(s)
+	})
+}
+
+// allowWithoutDisk is for a new column, whose values can be joined to the rows only there.
+func (s *story) allowWithoutDisk() { s.Judge.Allow(Allowed{Reload: s.Shared.CacheDir == ""}) }
+
+func (s *story) useProfile(compatible bool) {
+	if s.Keyed.Compatible, s.Settings.Profile = compatible, config.ProfileFast; compatible {
+		s.Settings.Profile = config.ProfileCompatible
+	}
 }
 
 func failing(calls string, err error) func(*story) bool {

@@ -34,6 +34,8 @@ type Judge struct {
 	erasing int32
 	// hidden means that the secret column has been kept out on purpose.
 	hidden bool
+	// merged is the latest epoch that has had a merge. Until then, the rows of a scheduled load are newer than their position.
+	merged change.Epoch
 	// ruined is the epoch whose files a person has deleted.
 	ruined change.Epoch
 	// replaced is what was ruined, until the version that replaces it is acknowledged.
@@ -163,7 +165,7 @@ func (j *Judge) reopen() {
 	if err == nil && v.Version >= 0 {
 		j.complain(v, j.checkRows(v))
 	}
-	j.last, j.hidden = v, j.hidden && !v.hasSecret()
+	j.last, j.hidden = v, j.hidden && v.hidesSecret()
 }
 
 func (j *Judge) close() {
@@ -211,6 +213,9 @@ func (j *Judge) look(writer *process) {
 		j.world.fail("the version after %d can't be read: %v", j.last.Version, err)
 		return
 	}
+	if writer != nil && *writer.table.Load().writing.Load() == change.Merge {
+		j.merged = v.Origin.Epoch
+	}
 	j.complain(v, j.checkRows(v))
 	j.complain(v, j.checkHidden(v, writer))
 	if j.ruined.ID == "" && j.last.Version >= 0 {
@@ -234,7 +239,7 @@ func (j *Judge) checkRows(v version) error {
 	err := fmt.Errorf("its source %s never had this position", v.Origin.Source)
 	for _, l := range s.lineages {
 		switch {
-		case v.Origin.Digest != "":
+		case v.Origin.Digest != "" || v.Scheduled && v.Origin.Epoch != j.merged:
 			if err = v.differs(l.moments[l.newest()]); slices.ContainsFunc(l.moments, func(m moment) bool { return v.differs(m) == nil }) {
 				return nil
 			}
@@ -249,13 +254,13 @@ func (j *Judge) checkHidden(v version, writer *process) error {
 	var excluded, upkeep bool
 	if writer != nil {
 		t := writer.table.Load()
-		excluded, upkeep = len(t.Settings().ExcludeColumns) > 0, *t.writing.Load() == change.Upkeep
+		excluded, upkeep = len(t.Settings().ExcludeColumns)+len(t.Settings().HashColumns) > 0, *t.writing.Load() == change.Upkeep
 	}
-	if !v.hasSecret() {
+	if v.hidesSecret() {
 		j.hidden = true
 		return nil
 	}
-	if excluded && !upkeep && !j.allowed.PublishHidden || j.hidden && !j.allowed.PublishHidden {
+	if v.clear && !j.allowed.PublishHidden && (excluded && !upkeep || j.hidden) {
 		return fmt.Errorf("it has the secret column in clear")
 	}
 	j.hidden = false
@@ -279,6 +284,13 @@ func (j *Judge) checkStep(old, v version) error {
 			erased++
 		} else if !v.marks[mark] && !j.allowed.DropHistory {
 			return fmt.Errorf("its history has lost %s", mark)
+		}
+	}
+	for mark, now := range v.past {
+		for id, was := range old.past[mark] {
+			if id := int32(id); sameEpoch && was != 0 && v.has(id) && now[id] != was && (id != secretID || now[id] != -was) {
+				return fmt.Errorf("%s had %d in column %d, and now has %d", mark, was, id, now[id])
+			}
 		}
 	}
 	if sameEpoch && v.mode() == history.Append && v.Position.Tracking() == change.CDC {
@@ -317,9 +329,15 @@ func (j *Judge) Behind() error {
 	}
 	for _, c := range s.columns {
 		wanted := !slices.Contains(settings.ExcludeColumns, c.Source)
-		if has := slices.Contains(v.Schema.Columns, c); has != wanted && (has || settings.OnDrift != config.DriftIgnore) {
+		same := func(stored change.Column) bool { stored.Hashing = c.Hashing; return stored == c }
+		if has := slices.ContainsFunc(v.Schema.Columns, same); has != wanted && (has || settings.OnDrift != config.DriftIgnore) {
 			return fmt.Errorf("column %s: it has %v", c.Name, v.Schema.Columns)
 		}
+	}
+	if v.clear && len(settings.HashColumns)+len(settings.ExcludeColumns) > 0 {
+		return fmt.Errorf("it has the secret column in clear")
+	} else if compatible := settings.Profile == config.ProfileCompatible; settings.Profile != "" && v.Rewrites != compatible {
+		return fmt.Errorf("it doesn't have the profile %s", settings.Profile)
 	}
 	return v.differs(s.moments[s.newest()])
 }

@@ -180,10 +180,23 @@ func (s *Server) SecretColumn() string {
 	return s.columns[1].Source
 }
 
-// WidenColumn makes the last one a bigint.
-func (s *Server) WidenColumn() {
+// SwapColumns gives the third column and the last each other's names.
+func (s *Server) SwapColumns() {
 	s.alter(true, func(*[maxKeys]row) {
+		a, b := &s.columns[2], &s.columns[len(s.columns)-1]
+		a.Name, a.Source, b.Name, b.Source = b.Name, b.Source, a.Name, a.Source
+	})
+}
+
+// WidenColumn makes the last one a bigint. If it is narrowed on the way, its values change.
+func (s *Server) WidenColumn(narrowed bool) {
+	s.alter(true, func(rows *[maxKeys]row) {
 		c := &s.columns[len(s.columns)-1]
+		for key := range rows {
+			if narrowed && c.Type.Kind == change.Int32 && rows[key][c.ID] != 0 {
+				rows[key][c.ID] = s.next()
+			}
+		}
 		c.Type.Kind, c.SourceType = change.Int64, string(change.Int64)
 	})
 }

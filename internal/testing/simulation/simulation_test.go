@@ -123,7 +123,10 @@ func (s *story) setUp() {
 	if s.oneIn(4) {
 		s.Settings.DriftHandling = config.DriftFailOnce
 	}
-	s.Keyed.Compatible, s.Keyed.CRC = s.oneIn(3), s.oneIn(4)
+	s.useProfile(s.oneIn(3))
+	if s.Keyed.CRC = s.oneIn(4); s.oneIn(2) {
+		s.Shared.CacheDir, s.Shared.Scratch = s.t.TempDir(), s.t.TempDir()
+	}
 	s.Keyed.LogRetention, s.Keyed.VacuumRetention = pick(s, time.Hour, Day, 7*Day), pick(s, time.Hour, Day, 7*Day)
 	if s.owner = s.NewAgent("a"); s.oneIn(2) {
 		if s.other = s.NewAgent("b"); s.oneIn(2) {

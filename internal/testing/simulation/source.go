@@ -30,7 +30,15 @@ func (s source) describe() *replica.Source {
 	defer s.server.mu.Unlock()
 	s.columns, s.identity, s.modified = s.server.columns, s.server.identity, s.server.definition.Modified
 	s.schema = change.Schema{Columns: slices.DeleteFunc(slices.Clone(s.columns), s.excludes), Key: []change.KeyPart{{Column: 0}}}
+	if s.hashes(s.columns[1]) {
+		s.schema.Columns[1].Hashing = change.HashAsCompared
+	}
 	return s.described()
+}
+
+// hashes is for the secret column alone.
+func (s source) hashes(c change.Column) bool {
+	return c.ID == secretID && slices.Contains(s.settings.HashColumns, s.columns[1].Source)
 }
 
 func (s source) excludes(c change.Column) bool {
@@ -45,6 +53,8 @@ func (s source) described() *replica.Source {
 	for _, c := range s.columns {
 		if s.excludes(c) {
 			d.Hidden = append(d.Hidden, change.HiddenColumn{ID: c.ID, Name: c.Source, How: change.Excluded})
+		} else if s.hashes(c) {
+			d.Hidden = append(d.Hidden, change.HiddenColumn{ID: c.ID, Name: c.Source, How: change.Hashed})
 		}
 	}
 	return d
@@ -175,6 +185,8 @@ func (s source) add(b *change.Batch, c rowChange) {
 		switch v, value := &b.Columns[i], c.row[column.ID]; {
 		case value == 0 || column.Dropped:
 			v.AppendNull()
+		case s.hashes(column):
+			v.AppendString(strconv.Itoa(-int(value)))
 		case v.HeldAsBytes:
 			v.AppendString(strconv.Itoa(int(value)))
 		default:

@@ -20,6 +20,10 @@ type version struct {
 	rows [maxKeys]row
 	// marks name the rows of history, which no later version may lack.
 	marks map[string]bool
+	// past has their values, where those never change.
+	past map[string]row
+	// clear means that a row, however old, has a secret that is not hashed. A hash is its negative.
+	clear bool
 }
 
 // storedRow has the source's columns, and those that history adds.
@@ -32,8 +36,18 @@ type storedRow struct {
 
 func (v version) mode() history.Mode { return history.Mode(v.History.Mode) }
 
+// hasSecret reports a version whose secret column is not marked as hashed.
 func (v version) hasSecret() bool {
-	return slices.ContainsFunc(v.Schema.Columns, func(c change.Column) bool { return c.ID == secretID && !c.Dropped })
+	return v.has(secretID) && v.Schema.Columns[1].Hashing == change.HashAsWritten
+}
+
+// hidesSecret reports a version that lacks that column, or has hashes in it and nothing else.
+func (v version) hidesSecret() bool {
+	return !v.clear && (!v.has(secretID) || slices.ContainsFunc(v.rows[:], func(r row) bool { return r[secretID] < 0 }))
+}
+
+func (v version) has(id int32) bool {
+	return slices.ContainsFunc(v.Schema.Columns, func(c change.Column) bool { return c.ID == id && !c.Dropped })
 }
 
 func readVersion(t *keyed.Table) (v version, err error) {
@@ -49,7 +63,8 @@ func readVersion(t *keyed.Table) (v version, err error) {
 	stored := t.Head().Schema.Columns
 	err = t.Scan(context.Background(), func(b *change.Batch) error {
 		for i := range b.Len() {
-			v.stored = append(v.stored, v.decode(stored, b, i))
+			r := v.decode(stored, b, i)
+			v.stored = append(v.stored, r)
 		}
 		return nil
 	})
@@ -59,7 +74,7 @@ func readVersion(t *keyed.Table) (v version, err error) {
 	return v, v.derive()
 }
 
-func (v version) decode(columns []change.Column, b *change.Batch, i int) (r storedRow) {
+func (v *version) decode(columns []change.Column, b *change.Batch, i int) (r storedRow) {
 	for n, c := range columns {
 		var text string
 		var number int64
@@ -70,6 +85,7 @@ func (v version) decode(columns []change.Column, b *change.Batch, i int) (r stor
 		} else {
 			number = vector.Ints[i]
 		}
+		v.clear = v.clear || c.ID == secretID && !strings.HasPrefix(text, "-")
 		switch c.Name {
 		case "_deleted":
 			r.ended = number == 1
@@ -102,7 +118,7 @@ func (v *version) derive() error {
 		}
 		return strings.Compare(a.position, b.position)
 	})
-	v.marks = make(map[string]bool, len(v.stored))
+	v.marks, v.past = make(map[string]bool, len(v.stored)), map[string]row{}
 	var before [maxKeys]*storedRow
 	for i, r := range v.stored {
 		key := r.row[keyID]
@@ -113,7 +129,9 @@ func (v *version) derive() error {
 		if last := before[key]; v.mode() == history.SCD2 && last != nil && (!last.ended || last.validTo > r.validFrom) {
 			return fmt.Errorf("two states of key %d overlap", key)
 		}
-		v.marks[mark], before[key] = true, &v.stored[i]
+		if v.marks[mark], before[key] = true, &v.stored[i]; v.mode() == history.SCD2 || v.mode() == history.Append {
+			v.past[mark] = r.row
+		}
 		if v.rows[key] = r.row; r.ended || v.mode() == history.Append && !strings.HasPrefix(r.position, v.Origin.Epoch.ID) {
 			v.rows[key] = row{}
 		}
@@ -126,7 +144,11 @@ func (v *version) derive() error {
 
 // differs names a value in which the version is not the moment.
 func (v version) differs(m moment) error {
+	hashed := slices.ContainsFunc(v.rows[:], func(r row) bool { return r[secretID] < 0 })
 	for key, want := range m.rows {
+		if hashed {
+			want[secretID] = -want[secretID]
+		}
 		for _, c := range v.Schema.Columns {
 			if c.Dropped && v.mode() != history.None {
 				continue // history keeps those values
