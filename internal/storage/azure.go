@@ -74,7 +74,7 @@ type apiVersion string
 
 func (v apiVersion) Do(r *policy.Request) (*http.Response, error) {
 	// The SDK's key is in lower case, so Header.Set would add a second header.
-	r.Raw().Header["x-ms-version"] = []string{string(v)} //nolint:staticcheck // see above
+	r.Raw().Header["x-ms-version"] = []string{string(v)}
 	return r.Next()
 }
 
