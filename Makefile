@@ -23,9 +23,9 @@ dist: ## an archive, a .deb and checksums, into dist/; name it with VERSION=1.2.
 test: tools ## all tests; narrow them with PKG=./merge TESTFLAGS='-run Chain -v'
 	go test -timeout 15m -parallel $(PARALLEL) $(TESTFLAGS) $(PKG)
 
-interop: ## other people's programs as judges: Debezium, mssql-python, freebcp, ConnectorX; SEED=0 picks a seed
+interop: ## other people's programs as judges: Spark, Trino, DuckDB, Debezium, mssql-python, freebcp, ConnectorX; SEED=0 picks a seed
 	scripts/install-tools.sh node python programs jars trino engines clients
-	go test -tags interop -count 1 -timeout 15m ./internal/testing/interop -seed $(SEED) $(TESTFLAGS)
+	go test -tags interop -count 1 -timeout 30m ./internal/testing/interop -seed $(SEED) $(TESTFLAGS)
 	go test -count 1 -timeout 15m ./internal/ops/selftest -run 'OtherServers|SkipsCDC' -long
 
 race: tools ## the tests under the race detector, which also watches the agents that they start
@@ -55,7 +55,8 @@ lint: ## go vet and golangci-lint on code and tests; ruff, javac and shellcheck 
 	go vet -tags interop $(PKG)
 	.tools/bin/golangci-lint run --allow-serial-runners --build-tags interop $(PKG)
 	ruff check --no-cache --extend-select ANN internal/testing/interop
-	javac -Xlint:all,-path -Werror -proc:none -cp '.tools/debezium/*' -d .tools/classes internal/testing/interop/testdata/*.java
+	javac -Xlint:all,-path -Werror -proc:none -cp '.tools/debezium/*' -d .tools/classes internal/testing/interop/testdata/Events.java
+	javac -Xlint:all,-path,-classfile -Werror -proc:none -cp '.tools/spark4/*' -d .tools/classes internal/testing/interop/testdata/SparkSql.java
 	shellcheck .ci/run scripts/*.sh
 
 tools: ## the independent readers and the object stores, into .tools/

@@ -4,8 +4,6 @@ package interop
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -36,13 +34,14 @@ var rounds = []struct {
 // TestDebezium runs Debezium and lakefeed on one database. Their loads race with the workload's start.
 func TestDebezium(t *testing.T) {
 	t.Parallel()
-	jars, program := installed(t, "debezium"), buildLakefeed(t)
+	jars := installed(t, "debezium")
 	db := newDatabase(t)
 	db.Sim("EXEC sim.switch 'cdc_separate_seqvals', 1")
 	w := newWorkload(db, newRandom(t))
-	events, lakes := startDebezium(t, db, jars), map[string]string{}
+	events, lakes := startDebezium(t, db, jars), map[string]lake{}
 	for _, tracking := range trackings {
-		lakes[tracking] = startLakefeed(t, program, db, tracking)
+		lakes[tracking] = newLake(t, db, "{name: dbo.*, "+tracking+"}")
+		lakes[tracking].start(t, tracking)
 	}
 	left := 100 // however long the loads take, so that a seed gives the same statements
 	eventually(t, func() error {
@@ -77,7 +76,7 @@ func TestDebezium(t *testing.T) {
 }
 
 // judge demands that Debezium's events give the source's table, and that each lake holds what they give.
-func judge(t *testing.T, db *sqltest.Database, events *replay, modes []string, lakes map[string]string, table string) {
+func judge(t *testing.T, db *sqltest.Database, events *replay, modes []string, lakes map[string]lake, table string) {
 	var replica *testrig.Table
 	for _, mode := range modes {
 		replica, _ = events.table(replicaName{mode, table})
@@ -85,9 +84,9 @@ func judge(t *testing.T, db *sqltest.Database, events *replay, modes []string, l
 			t.Fatalf("%s by Debezium in %s mode, against the source: %v", table, mode, err)
 		}
 	}
-	for tracking, lake := range lakes {
+	for tracking, l := range lakes {
 		eventually(t, func() error {
-			if err := lakeHolds(t, lake, table, replica); err != nil {
+			if err := holds(t, l.folder("delta", table), replica); err != nil {
 				return fmt.Errorf("%s by lakefeed with %s, against Debezium: %w", table, tracking, err)
 			}
 			return nil
@@ -103,14 +102,6 @@ func reached(events *replay, modes []string, marks int) error {
 		}
 	}
 	return nil
-}
-
-func lakeHolds(t *testing.T, lake, table string, want *testrig.Table) error {
-	got, err := testrig.ReadBoth(t.Context(), testrig.Local(filepath.Join(lake, "delta", "Shop.dbo."+table)))
-	if err != nil {
-		return err
-	}
-	return difference(got, want)
 }
 
 // Beyond the login and where offsets go, this only says how events are spelled. A failure is not retried.
@@ -147,34 +138,4 @@ func startDebezium(t *testing.T, db *sqltest.Database, jars string) *replay {
 	t.Cleanup(func() { testrig.Check(t, events.err) })
 	background(t, "Debezium", cmd)
 	return events
-}
-
-// buildLakefeed builds into bin/, where `make build` may have saved it the work.
-func buildLakefeed(t *testing.T) string {
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", "bin/", "./cmd/lakefeed")
-	cmd.Dir = testrig.RepoRoot()
-	output(t, cmd)
-	return filepath.Join(cmd.Dir, "bin", "lakefeed")
-}
-
-const lakefeedConfig = `
-connection_information: {server_name_or_ip: %q, server_port: %d, username: %q, password: %q, trust_server_certificate: true}
-data_retrieval:
-  output_path: ./lake
-  target_latency: 500ms
-  databases:
-    - name: %s
-      tables: [{name: dbo.*, %s}]
-queue: {listen: "127.0.0.1:0"}
-admin: {listen: "127.0.0.1:0"}
-`
-
-// startLakefeed returns the folder that it writes to.
-func startLakefeed(t *testing.T, program string, db *sqltest.Database, tracking string) string {
-	cmd := command(t, program, "run")
-	cmd.Dir = t.TempDir()
-	config := fmt.Appendf(nil, lakefeedConfig, db.Host, db.Port, db.User, db.Password, db.Name, tracking)
-	testrig.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "lakefeed.yaml"), config, 0o600))
-	background(t, "lakefeed with "+tracking, cmd)
-	return filepath.Join(cmd.Dir, "lake")
 }

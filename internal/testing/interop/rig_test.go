@@ -101,7 +101,12 @@ func background(t *testing.T, name string, cmd *exec.Cmd) {
 // eventually repeats a check until it passes, or the test has failed in the background.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(300 * time.Millisecond) {
+	within(t, patience, check)
+}
+
+func within(t *testing.T, limit time.Duration, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); ; time.Sleep(300 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
