@@ -116,6 +116,7 @@ func (source) Seek(_ context.Context, stored change.Column, text string) (sought
 	n, err := strconv.ParseInt(text, 10, 32)
 	if sought.Forms.HeldAsBytes = stored.Type.HeldAsBytes(); sought.Forms.HeldAsBytes {
 		sought.Forms.AppendString(text)
+		sought.Forms.AppendString("-" + text)
 	} else {
 		sought.Forms.AppendInt(n)
 	}
