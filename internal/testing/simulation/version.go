@@ -36,11 +36,6 @@ type storedRow struct {
 
 func (v version) mode() history.Mode { return history.Mode(v.History.Mode) }
 
-// hasSecret reports a version whose secret column is not marked as hashed.
-func (v version) hasSecret() bool {
-	return v.has(secretID) && v.Schema.Columns[1].Hashing == change.HashAsWritten
-}
-
 // hidesSecret reports a version that lacks that column, or has hashes in it and nothing else.
 func (v version) hidesSecret() bool {
 	return !v.clear && (!v.has(secretID) || slices.ContainsFunc(v.rows[:], func(r row) bool { return r[secretID] < 0 }))
