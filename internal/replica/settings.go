@@ -23,7 +23,8 @@ func (r *Replica) hashedIn(head change.Head, noted sidecar.Settings) (names []st
 }
 
 // noteSettings keeps those that the target follows, or a delta_profile that it has never followed, for when they change.
-func (r *Replica) noteSettings(ctx context.Context) error {
+// afresh is for a folder that may have been deleted since the notes were read.
+func (r *Replica) noteSettings(ctx context.Context, afresh bool) error {
 	head, s, was := r.target.Head(), r.settings, r.notes.Get().Settings
 	if head.Origin.Epoch.ID == "" || plan.WritesFiles(s) {
 		return nil
@@ -35,7 +36,7 @@ func (r *Replica) noteSettings(ctx context.Context) error {
 	if was.Profile == "" || s.Profile == plan.ProfileOf(head) {
 		now.Profile = string(s.Profile)
 	}
-	if reflect.DeepEqual(now, was) {
+	if !afresh && reflect.DeepEqual(now, was) {
 		return nil
 	}
 	return inStorage(r.notes.Edit(ctx, func(n *sidecar.Notes) { n.Settings = now }))

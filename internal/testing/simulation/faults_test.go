@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 	"testing/synctest"
@@ -125,9 +126,12 @@ var faults = []fault{
 		s.reconfigure(func() { s.Settings.ExcludeColumns, s.Settings.HashColumns = nil, nil })
 	})},
 	{name: "column excluded or hashed", inject: reshaping(func(s *story) {
+		s.allowWithoutDisk() // it gains any column that was excluded or ignored
+		// A history that was hashed and then published has both kinds of values, which only a load tells apart.
+		marked := slices.ContainsFunc(s.Judge.Head().Schema.Columns, func(c change.Column) bool { return c.Hashing != change.HashAsWritten })
+		s.Judge.Allow(Allowed{Reload: marked && len(s.Settings.HashColumns) == 0})
 		s.reconfigure(func() {
 			if s.Settings.ExcludeColumns, s.Settings.HashColumns = []string{s.Source.SecretColumn()}, nil; s.oneIn(2) {
-				s.allowWithoutDisk() // it may have been excluded
 				s.Settings.ExcludeColumns, s.Settings.HashColumns = nil, s.Settings.ExcludeColumns
 			}
 		})

@@ -25,14 +25,19 @@ func TestReshapes(t *testing.T) {
 			s.Settings.SyncMode, s.Settings.OnDrift, s.Shared.CacheDir = config.SyncAuto, config.DriftMigrate, s.t.TempDir()
 			s.Settings.WriteStrategy = []config.WriteStrategy{config.WriteMerge, config.WriteAppend, config.WriteSCD2, config.WriteMerge}[seed/2%4]
 			s.Settings.DeleteMode = map[bool]config.DeleteMode{false: config.DeletePhysical, true: config.DeleteSoft}[seed/2%4 == 3]
+			for range 3 {
+				s.Source.AddColumn(true)
+			}
 			s.endure(menu)
 		})
 		if t.Failed() {
 			t.Fatalf("run it again with: go test ./internal/testing/simulation -run TestReshapes -faults 0 -seed %d", seed)
 		}
-		for _, notice := range s.owner.Notices() {
-			if notice.Kind == report.ReshapingNotice {
-				told += notice.Message
+		for _, a := range s.agents() {
+			for _, notice := range a.Notices() {
+				if notice.Kind == report.ReshapingNotice {
+					told += notice.Message
+				}
 			}
 		}
 	}
