@@ -26,6 +26,7 @@ func TestEngines(t *testing.T) {
 			}
 			t.Run("WrongChecksum", func(t *testing.T) { sparkRefusesAWrongChecksum(t, e, exhibits[0].folder) })
 			t.Run("Upkeep", func(t *testing.T) { sparkDoesUpkeep(t, e) })
+			t.Run("DatabricksScript", func(t *testing.T) { sparkRunsTheDatabricksScript(t, e) })
 		})
 	}
 	for name, start := range map[string]func(*testing.T) *engine{"trino": startTrino, "duckdb": startDuckDB, "deltalake": startDeltalake} {

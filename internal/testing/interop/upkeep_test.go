@@ -43,8 +43,9 @@ func sparkDoesUpkeep(t *testing.T, e *engine) {
 		round++
 		return db.Try(fmt.Sprintf(sql, table, round))
 	}
-	// Spark writes timestamps as INT96, in which ClickHouse can't read the year 1.
+	// Spark writes timestamps as INT96. ClickHouse can't read the year 1 in that, and DuckDB takes it for its session's time.
 	duckDB, settled := startDuckDB(t), map[string]*testrig.Table{}
+	duckDB.run(t, "SET TimeZone = 'UTC'")
 	settle := func() {
 		for _, name := range names {
 			testrig.Check(t, change(name, everyChange))
