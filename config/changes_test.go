@@ -105,5 +105,5 @@ func TestEveryFieldHasAKey(t *testing.T) {
 	}
 	walk(reflect.ValueOf(c).Elem())
 	walk(reflect.ValueOf(table).Elem())
-	equal(t, strings.Join(unbound, " "), "Path Host Instance Databases prefix lakehouse Variables Files Placeholders Warnings shared environment Named Folder TargetName CatalogNamespace CatalogName DefaultTimestampType")
+	equal(t, strings.Join(unbound, " "), "Path Host Instance Databases prefix lakehouse Variables Files Placeholders Warnings shared environment Named Folder TargetName CatalogNamespace CatalogName ProfileStated DefaultTimestampType")
 }

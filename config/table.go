@@ -36,6 +36,8 @@ type Table struct {
 	Format      Format
 	Profile     Profile
 	Compression Compression
+	// ProfileStated means that Profile is from the file, and not the default.
+	ProfileStated bool
 	// TimestampType is empty unless the file sets it. A new table then gets DefaultTimestampType.
 	TimestampType, DefaultTimestampType TimestampType
 
@@ -185,6 +187,7 @@ func (l layer) over(base layer) layer {
 
 // table applies the defaults that depend on other settings.
 func (l layer) table() Table {
+	l.ProfileStated = slices.Contains(l.stated, "delta_profile")
 	if l.Profile == ProfileCompatible && !slices.Contains(l.stated, "parquet_compression") {
 		l.Compression = CompressionSnappy
 	}

@@ -231,14 +231,14 @@ func ProfileOf(head change.Head) config.Profile {
 	return config.ProfileFast
 }
 
-// weighProfile gives the table the other profile. That takes a setting that has changed, not
-// one that merely differs, as it may in a table that was taken over, or whose setting the first release ignored.
+// weighProfile gives the table the other profile. The default alone doesn't, or a table
+// that was taken over would get a protocol that its readers may lack.
 func (p *planner) weighProfile(r *Reshaping) {
 	t, want := p.Target, p.Settings.Profile
 	switch compatible := want == config.ProfileCompatible; {
 	case compatible == t.Rewrites:
 	case p.newSettings() && p.d.Reshaping == nil: // the load comes first, or what is hidden now would be written again
-	case t.Profile != "" && t.Profile != want, compatible && p.asked.Asked:
+	case compatible, p.Settings.ProfileStated, t.Profile == config.ProfileCompatible:
 		p.add(Reason{Action: Reshape, Err: fmt.Errorf("delta_profile is %s now", want)})
 		if r.Rewrites, p.d.Reshaping = compatible, r; !compatible || !r.NTZ || p.Settings.TimestampType != "" {
 			break
@@ -246,7 +246,5 @@ func (p *planner) weighProfile(r *Reshaping) {
 		if r.NTZ = slices.ContainsFunc(slices.Concat(t.Stored, p.d.Schema.Columns), change.Column.WallClock); r.NTZ {
 			p.d.Warnings = append(p.d.Warnings, "it keeps timestamp_ntz, which older readers refuse. For them, also set timestamp_type: utc")
 		}
-	case compatible:
-		p.d.Warnings = append(p.d.Warnings, "it has deletion vectors, though delta_profile is compatible. To rewrite it without, run: "+p.command(resync))
 	}
 }

@@ -113,8 +113,9 @@ func TestWhatIsReshaped(t *testing.T) {
 		"timestamp_type":         {twists{targetHas(seen), sourceHas(seen), ntz, onDrift(config.DriftFail)}, "reshape age=age @f"},
 		"delta_profile":          {twists{compatible, wasFast}, "reshape compatible @f"},
 		"on a schedule":          {twists{compatible, wasFast, keyless}, "load compatible @f"},
-		"ignored by the release": {twists{compatible}, "stream"},
-		"until a resync":         {twists{compatible, resynced}, "load compatible @f"},
+		"ignored by the release": {twists{compatible}, "reshape compatible @f"},
+		"fast, stated":           {twists{func(f *Facts) { f.Target.Rewrites, f.Settings.ProfileStated = true, true }}, "reshape @f"},
+		"compatible, removed":    {twists{func(f *Facts) { f.Target.Rewrites, f.Target.Profile = true, config.ProfileCompatible }}, "reshape @f"},
 		"taken over":             {twists{wasFast, resynced, func(f *Facts) { f.Target.Rewrites = true }}, "load"},
 	} {
 		if d := answered(factsWith(c.twists...)); steps(d) != c.want {

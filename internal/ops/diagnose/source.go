@@ -76,7 +76,7 @@ func (e *examination) checkSetup(ctx context.Context, db config.Database, source
 // checkSources tries the reads that the plan calls for.
 func (e *examination) checkSources(ctx context.Context) {
 	for _, db := range e.cfg.Databases {
-		sources := slices.DeleteFunc(e.sources[db.Name], func(s *capture.Source) bool { return !e.replicates(nameOf(s)) })
+		sources := slices.DeleteFunc(slices.Clone(e.sources[db.Name]), func(s *capture.Source) bool { return !e.replicates(nameOf(s)) })
 		e.checkGrants(ctx, db, sources)
 		var streamed []*capture.Source
 		for _, s := range sources {
