@@ -24,6 +24,9 @@ func (p *planner) weighDrift() {
 		return
 	}
 	held, changed := p.holdForDrift(d), fmt.Sprintf("the schema changed: %s", d)
+	if p.namesMoved() {
+		changed = "the schema changed: " + drift.Describe(p.storedSchema(), p.Source.Schema)
+	}
 	switch action := p.Settings.OnDrift; {
 	case action == config.DriftIgnore && !d.Incompatible:
 		p.d.Warnings = append(p.d.Warnings, fmt.Sprintf("ignoring a schema change: %s", d))

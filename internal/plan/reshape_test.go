@@ -123,3 +123,14 @@ func TestWhatIsReshaped(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatMoveAreToldAsRenames(t *testing.T) {
+	for want, source := range map[string]twist{
+		"column age was renamed to ssn; column ssn was renamed to age": sourceHas(column(2, "ssn", change.Int32), column(3, "age", change.String)),
+		"column age was renamed to years; column age was added":        sourceHas(column(2, "years", change.Int32), ssn, column(4, "age", change.String)),
+	} {
+		if got := outline(answered(factsWith(source))); !strings.Contains(got, want) {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}

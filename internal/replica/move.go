@@ -38,9 +38,13 @@ func (r *Replica) inFolder(name string) *Replica {
 	return other
 }
 
-// findMove returns nil unless the table's own folder, whose head this is, lacks a target that another has.
+// findMove returns nil unless the table's own folder, whose head this is, lacks a target or a history that another has.
 func (r *Replica) findMove(ctx context.Context, head change.Head, in inputs) (*move, error) {
-	if head.Version >= 0 || in.source == nil {
+	if in.source == nil {
+		return nil, nil
+	}
+	ownHistory := head.History.Mode != "" && !plan.WritesFiles(r.settings) && r.notes.Get().FedBy(head).Key() == in.source.Identity.Key()
+	if head.Version >= 0 && !ownHistory {
 		return nil, nil
 	}
 	record, err := r.opts.Registry.Get(ctx, in.source.Identity.Key())
@@ -54,10 +58,16 @@ func (r *Replica) findMove(ctx context.Context, head change.Head, in inputs) (*m
 	} else if err != nil {
 		return nil, err
 	}
-	if d, counts := plan.Move(s.Facts, d, from.store.URI("")); counts {
-		return &move{from, s, d}, nil
+	var counts bool
+	if head.Version < 0 {
+		d, counts = plan.Move(s.Facts, d, from.store.URI(""))
+	} else if s.Target.Origin.Epoch.TableID != head.Origin.Epoch.TableID { // on a disk that ignores letter case, it may be the same folder
+		d, counts = plan.Return(s.Facts, head, r.store.URI(""), from.store.URI(""))
 	}
-	return nil, nil
+	if !counts {
+		return nil, nil
+	}
+	return &move{from, s, d}, nil
 }
 
 // carryOut copies the target, with its history and its position, and commits it in the table's own folder.
@@ -101,7 +111,11 @@ func (r *Replica) carryOut(ctx context.Context, m *move) (report.State, error) {
 
 // leftBehind returns the places of the table's former folders that still hold its rows.
 func (r *Replica) leftBehind(ctx context.Context, s *survey) (places []string, err error) {
+	listing := r.inputs().listing
 	for _, name := range s.record.Former(r.settings.Folder) {
+		if listing != nil && listing.Folders[name] {
+			continue // another table has taken its name, and is about to write there
+		}
 		other := r.inFolder(name)
 		t, _, err := other.openApart(ctx, false)
 		if errors.Is(err, target.ErrUnsupported) {

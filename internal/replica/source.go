@@ -98,6 +98,8 @@ func (s *Source) alike(now *Source) bool {
 // Listing is all that the login saw in one database at one moment. Nobody changes it.
 type Listing struct {
 	Names map[change.ObjectKey]change.Table
+	// Folders has those of the selected tables.
+	Folders map[string]bool
 	// Hiding has the entries of the config that fit nothing, and would hide a column.
 	Hiding []config.Unmatched
 	// Outdated is set by a table that found itself gone. A grant may come back before the catalog is next looked at.

@@ -174,9 +174,12 @@ func (d *database) discover(ctx context.Context) error {
 }
 
 func (d *database) list(objects []capture.Object) (l *replica.Listing, warnings []string) {
-	l = &replica.Listing{Names: make(map[change.ObjectKey]change.Table, len(objects)), Database: d.source}
+	l = &replica.Listing{Names: make(map[change.ObjectKey]change.Table, len(objects)), Folders: map[string]bool{}, Database: d.source}
 	for _, o := range objects {
 		l.Names[o.Key] = o.Table
+		if t, selected := d.cfg.Table(o.Table.Database, o.Table.Schema, o.Table.Name, o.View); selected {
+			l.Folders[t.Folder] = true
+		}
 	}
 	present := namesOf(objects)
 	warnings = d.CaseWarnings(present)

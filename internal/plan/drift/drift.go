@@ -34,8 +34,16 @@ func (d Drift) String() string { return strings.Join(d.Changes, "; ") }
 
 // Compare matches columns by source name, and what is left over by id.
 func Compare(target, source change.Schema) Drift {
+	return compare(target, source, matchColumns(target, source, true))
+}
+
+// Describe says what became of each column, by its id, where names have passed from one column to another.
+func Describe(target, source change.Schema) string {
+	return compare(target, source, matchColumns(target, source, false)).String()
+}
+
+func compare(target, source change.Schema, match []int) Drift {
 	d := Drift{Kept: change.Schema{Columns: slices.Clone(target.Columns), Key: target.Key}}
-	match := matchColumns(target, source)
 	taken := make([]bool, len(source.Columns))
 	for i, j := range match {
 		column := &d.Kept.Columns[i]
@@ -68,7 +76,7 @@ func Compare(target, source change.Schema) Drift {
 }
 
 // matchColumns returns, for each target column, its source column or -1.
-func matchColumns(target, source change.Schema) []int {
+func matchColumns(target, source change.Schema, namesFirst bool) []int {
 	type identity struct {
 		name      string
 		id        int32
@@ -76,7 +84,7 @@ func matchColumns(target, source change.Schema) []int {
 	}
 	match := slices.Repeat([]int{-1}, len(target.Columns))
 	taken := make([]bool, len(source.Columns))
-	for _, byName := range []bool{true, false} {
+	for _, byName := range []bool{namesFirst, !namesFirst} {
 		identify := func(c change.Column) identity {
 			if byName {
 				return identity{name: c.Source, companion: c.Companion}
