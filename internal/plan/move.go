@@ -25,6 +25,9 @@ func Move(f Facts, d Decision, from string) (Decision, bool) {
 	return p.d, true
 }
 
+// Returned is the Cause of the hold that Return makes.
+const Returned = "a table is back in a folder that has an older copy of it"
+
 // Return holds a history table that is back in a folder that it once left, if it has gone on in another
 // meanwhile. Its older target there would continue without the states that only the later one has.
 func Return(f Facts, own change.Head, folder, from string) (Decision, bool) {
@@ -34,7 +37,7 @@ func Return(f Facts, own change.Head, folder, from string) (Decision, bool) {
 		return Decision{}, false
 	}
 	p := planner{Facts: f}
-	p.hold("a table is back in a folder that has an older copy of it", resume, change.Consent{},
+	p.hold(Returned, resume, change.Consent{},
 		"%[1]s has the table as it was when it left that folder, and its later history is in %[2]s. Both are as they were. "+
 			"Delete %[1]s to have the later one copied there, or delete %[2]s to do without it. To go on after that", folder, from)
 	return p.d, true
