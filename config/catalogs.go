@@ -82,8 +82,8 @@ func (c *Config) readCatalogs(list, format value) {
 		var entry DeltaCatalog
 		item.readSection(section(entry.keys()))
 		item.get("type").required("Add type: glue or type: unity.")
-		if c.Ref.TargetSchemaPrefix != "" {
-			entry.prefix = c.Ref.TargetSchemaPrefix + "_"
+		if prefix := strings.Trim(c.Ref.TargetSchemaPrefix, `/\`); prefix != "" {
+			entry.prefix = prefix + "_"
 		}
 		switch entry.Type {
 		case CatalogGlue:

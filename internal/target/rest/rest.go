@@ -61,7 +61,9 @@ type Client struct {
 }
 
 // NewClient sends no request yet.
-func NewClient(login Login) *Client { return &Client{login: login, signingIn: semaphore.NewWeighted(1)} }
+func NewClient(login Login) *Client {
+	return &Client{login: login, signingIn: semaphore.NewWeighted(1)}
+}
 
 // Refusal is a reply other than success.
 type Refusal struct {
