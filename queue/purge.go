@@ -178,8 +178,8 @@ func (q *Queue) copyStore(ctx context.Context, kept []survivor) (err error) {
 		if m == nil {
 			continue // the reader notices, as it does any loss
 		}
-		header := nats.Header{headerChecksum: m.Header[headerChecksum]}
-		for _, name := range summed {
+		header := nats.Header{}
+		for _, name := range append(summed[:], headerWitness, headerChecksum) {
 			header[name] = m.Header[name]
 		}
 		ack, err := to.broker.js.PublishMsg(ctx, &nats.Msg{Subject: m.Subject, Header: header, Data: m.Data}, jetstream.WithRetryAttempts(0))

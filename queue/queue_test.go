@@ -57,7 +57,7 @@ func message(n, size int) change.Message {
 	at := change.AtVersion(int64(n))
 	return change.Message{
 		Epoch: change.Epoch{TableID: "id", ID: "00000001-a"}, Schema: "print", Read: fmt.Sprint("read", n),
-		Window: change.Window{From: at, To: change.AtVersion(int64(n + 1))}, Previous: at,
+		Window: change.Window{From: at, To: change.AtVersion(int64(n + 1)), Witness: change.Witness{At: at, Time: 1}}, Previous: at,
 		Last: true, Rows: n, Body: bytes.Repeat([]byte{byte(n)}, size),
 	}
 }
