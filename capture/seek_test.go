@@ -34,6 +34,9 @@ func TestSeekAgreesWithTheServer(t *testing.T) {
 		{"nvarchar(9) COLLATE Latin1_General_CI_AS", "N'Straße'", "STRASSE", "Strase", strings.Repeat("a", 4001)},
 		{"nvarchar(9) COLLATE Latin1_General_CI_AI", "N'Rene'", "rené", "renée", strings.Repeat("a", 4001)},
 		{"nvarchar(9) COLLATE Latin1_General_CS_AS", "N'Ann'", "Ann ", "ann", strings.Repeat("a", 4001)},
+		{"datetime", "'2024-02-29T01:02:03.003'", "2024-02-29T01:02:03.003", "2024-02-29T01:02:03.01", "2024-02-29T01:02:03.004"},
+		{"smalldatetime", "'2024-02-29T01:02:00'", "2024-02-29T01:02:00", "2024-02-29", "2024-02-29T01:02:03"},
+		{"datetime2(1)", "'2024-02-29T01:02:03.5'", "2024-02-29T01:02:03.50", "2024-02-29", "2024-02-29T01:02:03.51"},
 	}
 	var columns, literals, names []string
 	for i, c := range cases {

@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"slices"
@@ -78,13 +79,13 @@ func (c column) parse(text string) (_ driver.Value, example string) {
 		}
 		return digits, "12.5"
 	case "date":
-		return parseTime(text, time.DateOnly), "2024-02-29"
+		return c.parseTime(text, time.DateOnly), "2024-02-29"
 	case "time":
-		return parseTime(text, time.TimeOnly), "23:59:59.5"
+		return c.parseTime(text, time.TimeOnly), "23:59:59"
 	case "datetime", "smalldatetime", "datetime2":
-		return parseTime(text, "2006-01-02T15:04:05", time.DateTime, time.DateOnly), "2024-02-29T23:59:59.997"
+		return c.parseTime(text, "2006-01-02T15:04:05", time.DateTime, time.DateOnly), "2024-02-29T23:59:00"
 	case "datetimeoffset":
-		return parseTime(text, time.RFC3339, time.DateTime+" Z07:00"), "2024-02-29T23:59:59+01:00"
+		return c.parseTime(text, time.RFC3339, time.DateTime+" Z07:00"), "2024-02-29T23:59:59+01:00"
 	case "uniqueidentifier":
 		id, err := uuid.Parse(text)
 		for _, group := range [][]byte{id[:4], id[4:6], id[6:8]} {
@@ -126,11 +127,23 @@ func withScale(text string, scale int) []byte {
 }
 
 // parseTime takes a fraction after the seconds of any layout.
-func parseTime(text string, layouts ...string) driver.Value {
+func (c column) parseTime(text string, layouts ...string) driver.Value {
 	for _, layout := range layouts {
-		if t, err := time.Parse(layout, text); err == nil {
+		if t, err := time.Parse(layout, text); err == nil && c.holdsTime(t) {
 			return t
 		}
 	}
 	return nil
+}
+
+// holdsTime reports whether the column has a time without rounding it. The source would find a rounded one, and the target none.
+func (c column) holdsTime(t time.Time) bool {
+	switch nanos := t.Nanosecond(); c.base {
+	case "smalldatetime":
+		return t.Second() == 0 && nanos == 0
+	case "datetime":
+		return slices.Contains([]int{0, 3e6, 7e6}, nanos%1e7)
+	default:
+		return nanos%int(math.Pow10(9-int(c.scale))) == 0
+	}
 }
