@@ -28,8 +28,7 @@ type eraser struct {
 	columns []change.Column
 	texts   []string
 	terms   []erasure.Term
-	// former speaks of each folder that the table has left behind.
-	former []string
+	former  former
 }
 
 // CountErased says what Erase would do, while the table goes on.
@@ -46,7 +45,7 @@ func (r *Replica) CountErased(ctx context.Context, where []change.Condition) (re
 		return result, err
 	}
 	defer t.Close()
-	result.OldestVersion, result.Effects, result.OutOfReach = t.Head().Version+1, e.effects(), e.former
+	result.OldestVersion, result.Effects, result.OutOfReach = t.Head().Version+1, e.effects(), e.former.outOfReach()
 	_, err = e.find(ctx, t, &result)
 	return result, err
 }
@@ -71,12 +70,9 @@ func (r *Replica) Erase(ctx context.Context, where []change.Condition) (report.E
 			err = r.checkCurrent(ctx, e)
 		}
 		if err == nil {
-			result.OldestVersion, err = r.purge(ctx, &found.Filter)
+			result.OldestVersion, err = r.purge(ctx, &found.Filter, e.former)
 		}
-		for _, folder := range e.record.Former(r.settings.Folder) {
-			err = errors.Join(err, r.inFolder(folder).ForgetIndexes())
-		}
-		result.Erased, result.Effects, result.OutOfReach = true, e.effects(), e.former
+		result.Erased, result.Effects, result.OutOfReach = true, e.effects(), e.former.outOfReach()
 		return err
 	})
 	if err != nil {
@@ -101,15 +97,15 @@ func (r *Replica) newEraser(ctx context.Context, where []change.Condition) (_ *e
 	if err := e.obstacle(); err != nil {
 		return nil, err
 	}
+	if e.former, err = r.findFormer(ctx, e.Target.Head); err != nil {
+		return nil, err
+	}
+	if err := e.former.obstacle(); err != nil {
+		return nil, err
+	}
 	seek := in.listing.Seek
 	if e.source != nil {
 		seek = e.source.Seek
-		if e.former, err = r.leftBehind(ctx, e.survey); err != nil {
-			return nil, err
-		}
-	}
-	for i, place := range e.former {
-		e.former[i] = place + ", which the table had before, and which may have the rows. Delete that folder."
 	}
 	for _, condition := range where {
 		columns, err := e.named(condition.Column)
@@ -134,7 +130,7 @@ func (e *eraser) obstacle() error {
 	case e.Target.Origin.Epoch.ID == "":
 		return errNotLoaded
 	case e.Absence.RenamedTo != "":
-		return fmt.Errorf("it is %s now. Erase the rows under that name, and delete this folder", e.Absence.RenamedTo)
+		return fmt.Errorf("it is %s now. Delete this folder, and erase the rows under that name", e.Absence.RenamedTo)
 	case d.Action == plan.Hold && (e.source == nil || e.Target.Altered || e.Target.Damage != "" || d.HeldFor(plan.OtherSource)):
 		return holdFor(d, e.Table)
 	case e.follows() && (d.Reshaping != nil || d.Action != plan.Stream && !d.OnlyScheduled()):
@@ -216,6 +212,10 @@ func (r *Replica) passChanges(ctx context.Context, s *survey, d plan.Decision) (
 	}
 	r.plan.source, r.stale = new(*r.plan.source), true
 	r.plan.source.Changes = unmarked{r.plan.source.Changes}
+	// The windows that wait would end where none of those that are read now begins.
+	if err := r.topic.Skip(ctx); err != nil {
+		return err
+	}
 	var now change.Position
 	if d.Streams {
 		if now, err = s.source.AwaitCapture(ctx, change.UnlessStalled); err != nil {

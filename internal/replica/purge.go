@@ -1,9 +1,11 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/plan"
@@ -25,9 +27,13 @@ func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
 		case changed != "":
 			return fmt.Errorf("%s, so its newest version may hold what is hidden now. Let run or sync apply that first", changed)
 		}
-		oldest, err := r.purge(ctx, &change.Filter{Matches: noneMatch})
+		left, err := r.findFormer(ctx, head)
+		if err = cmp.Or(err, left.obstacle()); err != nil {
+			return err
+		}
+		oldest, err := r.purge(ctx, &change.Filter{Matches: noneMatch}, left)
 		if result.Rows = r.target.Head().Rows; err == nil {
-			result.Note = fmt.Sprintf("purged all before version %d", oldest)
+			result.Note = strings.Join(append([]string{fmt.Sprintf("purged all before version %d", oldest)}, left.outOfReach()...), ". Out of reach: ")
 		}
 		return err
 	})
@@ -36,7 +42,7 @@ func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
 func noneMatch(context.Context, *change.Batch) ([]int, error) { return nil, nil }
 
 // purge drops any rows that a filter picks, and leaves no byte but of those that stay. Each step can be repeated.
-func (r *Replica) purge(ctx context.Context, drop *change.Filter) (oldest int64, err error) {
+func (r *Replica) purge(ctx context.Context, drop *change.Filter, left former) (oldest int64, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("not finished, so run it again: %w", err)
@@ -53,7 +59,7 @@ func (r *Replica) purge(ctx context.Context, drop *change.Filter) (oldest int64,
 	if err := r.opts.Commits.Settle(ctx); err != nil {
 		return 0, err
 	}
-	if err := errors.Join(r.topic.Purge(ctx), r.notes.PurgeLoad(ctx), r.ForgetIndexes()); err != nil {
+	if err := errors.Join(r.topic.Purge(ctx), r.notes.PurgeLoad(ctx), r.ForgetIndexes(), r.purgeFormer(ctx, left)); err != nil {
 		return 0, err
 	}
 	return r.target.Purge(storage.Purging(ctx))

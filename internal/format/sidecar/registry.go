@@ -76,6 +76,16 @@ func FolderKey(folder string) change.ObjectKey {
 	return change.ObjectKey(fmt.Sprintf("folder-%.8x", sha256.Sum256([]byte(folder))))
 }
 
+func renamedKey(folder string) change.ObjectKey {
+	return change.ObjectKey(fmt.Sprintf("renamed-%.8x", sha256.Sum256([]byte(folder))))
+}
+
+// NameIn returns the name that a table had in a folder that it left by a rename, or else none.
+func (g Registry) NameIn(ctx context.Context, folder string) (change.Table, error) {
+	rec, err := g.Get(ctx, renamedKey(folder))
+	return rec.Table, err
+}
+
 // Update writes a record if it differs from the old one.
 func (g Registry) Update(ctx context.Context, key change.ObjectKey, old, rec Record) error {
 	if rec.Folder != "" && (old.Folder != rec.Folder || !slices.Equal(old.Hidden, rec.Hidden)) {
@@ -96,8 +106,7 @@ func (g Registry) put(ctx context.Context, key change.ObjectKey, old, rec Record
 	}
 	if old.Folder != "" && old.Folder != rec.Folder && old.Table != rec.Table {
 		// The target that a rename leaves behind keeps a record, under a key that no listing has.
-		former := change.ObjectKey(fmt.Sprintf("renamed-%.8x", sha256.Sum256([]byte(old.Folder))))
-		if err := g.put(ctx, former, Record{}, Record{Table: old.Table, Folder: old.Folder}); err != nil {
+		if err := g.put(ctx, renamedKey(old.Folder), Record{}, Record{Table: old.Table, Folder: old.Folder}); err != nil {
 			return err
 		}
 	}

@@ -120,3 +120,23 @@ func (s *story) eraseThrough(trap Trap) (struck bool) {
 	}
 	return struck && !s.t.Failed()
 }
+
+func TestEraseWhileChangesWaitInTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &story{World: NewWorld(t, 1, change.CT), t: t}
+		s.owner = s.NewAgent("a")
+		s.start()
+		for key := range int32(10) {
+			where := []change.Condition{s.Source.Personal(key + 1)}
+			for range 40 + key {
+				s.Source.Transact(1)
+				time.Sleep(50 * time.Millisecond)
+			}
+			s.Source.Delete(key + 1)
+			s.Judge.AllowErasing(key + 1)
+			if _, err := s.owner.Table().Erase(t.Context(), where); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
