@@ -39,6 +39,18 @@ func (p Protocol) HasTimestampNTZ() bool {
 	return slices.Contains(p.ReaderFeatures, featureTimestampNTZ)
 }
 
+// WithoutTimestampNTZ returns the protocol of a table that no longer has such a column.
+func (p Protocol) WithoutTimestampNTZ() Protocol {
+	without := func(features []string) []string {
+		return slices.DeleteFunc(slices.Clone(features), func(f string) bool { return f == featureTimestampNTZ })
+	}
+	p.ReaderFeatures, p.WriterFeatures = without(p.ReaderFeatures), without(p.WriterFeatures)
+	if len(p.ReaderFeatures) == 0 && slices.Equal(p.WriterFeatures, impliedFeatures[2]) {
+		return CompatibleProtocol()
+	}
+	return p
+}
+
 // impliedFeatures has those that each writer version before 7 adds.
 var impliedFeatures = [][]string{
 	2: {"appendOnly", "invariants"}, 3: {"checkConstraints"}, 4: {"changeDataFeed", "generatedColumns"}, 5: {"columnMapping"}, 6: {"identityColumns"},

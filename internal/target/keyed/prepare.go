@@ -106,6 +106,9 @@ func (t *Table) beginEpoch(d *draft, plan change.Plan) error {
 		m.ID = plan.Origin.Epoch.TableID
 	} else if m.ID != plan.Origin.Epoch.TableID {
 		return errors.New("another table has appeared in the folder since the load began")
+	} else if p := t.snapshot.Protocol(); p.HasTimestampNTZ() &&
+		!slices.ContainsFunc(d.head.Schema.Columns, func(c change.Column) bool { return c.Type.Kind == change.TimestampNTZ }) {
+		d.content.Protocol = new(p.WithoutTimestampNTZ()) // readers refuse the feature, not the columns
 	}
 	d.head.Origin, d.head.Altered = plan.Origin, false
 	if len(plan.Changes) > 0 || plan.Operation != change.Replace {
