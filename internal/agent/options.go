@@ -126,8 +126,8 @@ func TargetKind(cfg *config.Config, s config.Table, shared *keyed.Shared, catalo
 	return kind
 }
 
-// openCatalog returns nil if there is no Iceberg catalog. It sends no request yet.
-func openCatalog(c config.Catalog) *iceberg.Client {
+// OpenIcebergCatalog returns nil if there is no Iceberg catalog. It sends no request yet.
+func OpenIcebergCatalog(c config.Catalog) *iceberg.Client {
 	if c.URI == "" {
 		return nil
 	}

@@ -29,7 +29,7 @@ type setup struct {
 }
 
 func (a *Agent) newSetup(cfg *config.Config) *setup {
-	return &setup{cfg: cfg, catalog: openCatalog(cfg.Catalog), catalogs: OpenCatalogs(cfg), limits: replica.NewLimits(cfg.Limits.BatchThreads, a.merges)}
+	return &setup{cfg: cfg, catalog: OpenIcebergCatalog(cfg.Catalog), catalogs: OpenCatalogs(cfg), limits: replica.NewLimits(cfg.Limits.BatchThreads, a.merges)}
 }
 
 func (a *Agent) configureRoster(stored map[change.Table]state.Entry) {

@@ -27,6 +27,7 @@ func readerTables(ctx context.Context, cfg *config.Config, kind readers.Kind, so
 		return nil, err
 	}
 	shared, targets := keyed.NewShared(keyed.SharedOptions{Log: log}), make([]readers.Table, len(sources))
+	catalog := agent.OpenIcebergCatalog(cfg.Catalog)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(replica.MaxOpening)
 	for i, source := range sources {
@@ -54,6 +55,9 @@ func readerTables(ctx context.Context, cfg *config.Config, kind readers.Kind, so
 				}
 				if settings.Format == config.FormatIceberg {
 					targets[i].Iceberg = &readers.Iceberg{Catalog: cfg.Catalog, Namespace: settings.CatalogNamespace, Name: settings.CatalogName}
+					if kind == readers.Snowflake && catalog != nil { // it would show whichever table has that name there
+						return catalog.Table(settings.CatalogNamespace, settings.CatalogName).Probe(ctx, storage.Sub(store, settings.Folder))
+					}
 				}
 			} else {
 				log.Warn().Stringer("table", name).Msg("left out, since it has not been loaded")

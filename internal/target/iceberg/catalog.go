@@ -60,7 +60,33 @@ func (c *Catalog) follow(ctx context.Context, store storage.Store, head *metadat
 	if c.known = nil; rest.Refused(err, http.StatusConflict) || cached && rest.Refused(err, http.StatusNotFound) {
 		err = fmt.Errorf("%w: %w", errOvertaken, err)
 	}
+	return c.named(err)
+}
+
+func (c *Catalog) named(err error) error {
 	return fmt.Errorf("table %s.%s in the catalog at %s: %w", strings.Join(c.namespace, "."), c.table, c.opts.URI, err)
+}
+
+// Probe reports why the table can't be looked up, or is another folder's. One that is missing is no error.
+func (c *Catalog) Probe(ctx context.Context, store storage.Store) error {
+	if err := c.connect(ctx); err != nil {
+		return c.named(err)
+	}
+	theirs, err := tableIn(c.api.Call(ctx, http.MethodGet, c.tableURL(), nil))
+	if err == nil {
+		err = checkLocation(theirs, storage.Location(store))
+	}
+	if err == nil || rest.Refused(err, http.StatusNotFound) {
+		return nil
+	}
+	return c.named(err)
+}
+
+func checkLocation(theirs *metadata, ours string) error {
+	if storage.SameLocation(theirs.Location, ours) {
+		return nil
+	}
+	return fmt.Errorf("it lies at %s, not at %s; set another namespace under iceberg_catalog, or drop that table without purging it", theirs.Location, ours)
 }
 
 func tableIn(reply []byte, err error) (*metadata, error) {
@@ -164,10 +190,9 @@ type update struct {
 }
 
 func (c *Catalog) commit(ctx context.Context, theirs, head *metadata, log zerolog.Logger) (*metadata, error) {
-	switch {
-	case !storage.SameLocation(theirs.Location, head.Location):
-		return nil, fmt.Errorf("it lies at %s, not at %s; set another namespace under iceberg_catalog, or drop that table without purging it",
-			theirs.Location, head.Location)
+	switch err := checkLocation(theirs, head.Location); {
+	case err != nil:
+		return nil, err
 	case theirs.CurrentSnapshotID == head.CurrentSnapshotID:
 		return theirs, nil
 	case theirs.Sequence >= head.Sequence:

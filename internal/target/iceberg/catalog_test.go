@@ -194,6 +194,7 @@ func TestCatalogRefusals(t *testing.T) {
 		alter(c.catalog)
 		c.restart()
 		c.load(1, 1)
+		wantError(t, iceberg.NewClient(*c.catalog).Table([]string{"lake", "shop_dbo"}, "order détails").Probe(t.Context(), c.store), want)
 		err := c.Flush(t.Context())
 		if wantError(t, err, want); strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the error has the secret: %v", err)
