@@ -20,6 +20,8 @@ type upkeep struct {
 	cancel   context.CancelFunc
 	running  int
 	finished chan ranJob
+	// registered is closed when the latest registration has run.
+	registered chan struct{}
 	// restUntil is set while upkeep rests, and retryAt while only a publication that failed does.
 	restUntil, retryAt time.Time
 }
@@ -57,25 +59,59 @@ type ranJob struct {
 
 func newUpkeep() upkeep {
 	ctx, cancel := context.WithCancel(context.Background())
-	return upkeep{jobs: ctx, cancel: cancel, finished: make(chan ranJob, upkeepJobs)}
+	u := upkeep{jobs: ctx, cancel: cancel, finished: make(chan ranJob, upkeepJobs), registered: make(chan struct{})}
+	close(u.registered)
+	return u
 }
 
 // Maintain does the upkeep that is due, or with force all of it, and waits.
-func (a *Actor) Maintain(ctx context.Context, force bool) (unpublished error) {
+func (a *Actor) Maintain(ctx context.Context, force bool) error {
+	return a.maintain(ctx, force, func() bool { return a.running > 0 })
+}
+
+// MaintainLake is a forced Maintain that leaves a registration running, so that a slow catalog
+// delays no commit. Any goroutine may call registered, which waits for that one.
+func (a *Actor) MaintainLake(ctx context.Context) (registered func(context.Context) error, err error) {
+	err = a.maintain(ctx, true, func() bool {
+		select {
+		case <-a.registered:
+			return a.running > 0
+		default:
+			return a.running > 1
+		}
+	})
+	if behind, is := errors.AsType[*change.PublishError](err); is && behind.Cause == change.CatalogBehind {
+		err = nil
+	}
+	done := a.registered
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-done:
+		}
+		if t, is := a.opts.Target.(followed); is {
+			return t.Unpublished()
+		}
+		return nil
+	}, err
+}
+
+func (a *Actor) maintain(ctx context.Context, force bool, busy func() bool) (unpublished error) {
 	if t, is := a.opts.Target.(followed); is && force {
 		t.Recheck()
 	}
 	a.restUntil = time.Time{}
-	for a.startUpkeep(force); a.running > 0; a.startUpkeep(force) {
+	for a.startUpkeep(force); busy(); a.startUpkeep(force) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		select {
 		case job := <-a.finished:
-			if err := a.finish(ctx, job); failedToPublish(err) {
-				unpublished = err
-			} else if err != nil {
+			if err := a.finish(ctx, job); err != nil && !failedToPublish(err) {
 				return err
+			} else if err != nil && (unpublished == nil || !registers(job.Job)) {
+				unpublished = err
 			}
 		case <-ctx.Done():
 			return ctx.Err()
@@ -95,12 +131,23 @@ func (a *Actor) startUpkeep(force bool) {
 		if job == nil {
 			return
 		}
-		a.running++
+		ran := make(chan struct{})
+		if a.running++; registers(job) {
+			a.registered = ran
+		}
 		go func() {
-			a.finished <- ranJob{job, a.runJob(job)}
+			err := a.runJob(job)
+			close(ran)
+			a.finished <- ranJob{job, err}
 			a.signal()
 		}()
 	}
+}
+
+// registers reports whether a job only tells catalogs, so that no other depends on it. One such runs at a time.
+func registers(job change.Job) bool {
+	r, is := job.(interface{ Registers() bool })
+	return is && r.Registers()
 }
 
 // lightJob mostly waits, so it need not queue behind other tables' compactions.

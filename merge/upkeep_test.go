@@ -89,6 +89,36 @@ func TestAFailedPublicationHoldsUpNoUpkeepAndIsTriedAgain(t *testing.T) {
 	})
 }
 
+type registration struct{ *fakeJob }
+
+func (registration) Registers() bool { return true }
+
+type registering struct {
+	Target
+	due change.Job
+}
+
+func (t *registering) Upkeep(force bool) (job change.Job) {
+	if job, t.due = t.due, nil; job == nil {
+		return t.Target.Upkeep(force)
+	}
+	return job
+}
+
+func TestMaintainLakeWaitsForNoCatalog(t *testing.T) {
+	scenario(t, roomy, func(r *rig) {
+		slow := r.job(time.Minute, nil)
+		r.target.jobs, r.Actor.opts.Target = nil, &registering{r.target, registration{slow}}
+		r.job(time.Second, nil)
+		began := time.Now()
+		registered, err := r.MaintainLake(r.t.Context())
+		r.check(err)
+		same(r.t, "the lake's part", time.Since(began), time.Second)
+		r.check(registered(r.t.Context()))
+		same(r.t, "the catalog's part", time.Since(began), time.Minute)
+	})
+}
+
 func TestCloseStopsUpkeepWithoutCommittingIt(t *testing.T) {
 	scenario(t, roomy, func(r *rig) {
 		job := r.job(time.Hour, nil)

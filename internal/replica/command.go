@@ -89,13 +89,18 @@ func (r *Replica) doCommand(life context.Context, c *command, result *report.Res
 
 // Maintain compacts, checkpoints and vacuums the target now.
 func (r *Replica) Maintain(ctx context.Context) (report.Result, error) {
-	return r.do(ctx, func(ctx context.Context, result *report.Result) error {
+	var registered func(context.Context) error
+	result, err := r.do(ctx, func(ctx context.Context, result *report.Result) (err error) {
 		head := r.target.Head()
 		if result.Rows = head.Rows; head.Origin.Epoch.ID == "" {
 			result.Note = "not loaded yet"
 			return nil
 		}
-		err := r.actor.Maintain(ctx, true)
+		if r.opts.Until.Waits() {
+			registered, err = r.actor.MaintainLake(ctx)
+		} else { // the target may be closed at once
+			err = r.actor.Maintain(ctx, true)
+		}
 		if now := r.target.Head().Version; now > head.Version {
 			result.Note = fmt.Sprintf("compacted into version %d", now)
 		} else if err == nil {
@@ -103,6 +108,10 @@ func (r *Replica) Maintain(ctx context.Context) (report.Result, error) {
 		}
 		return err
 	})
+	if err == nil && registered != nil {
+		err = registered(ctx)
+	}
+	return result, err
 }
 
 // Pause records the order. The table may write until AwaitPause returns true.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
@@ -66,6 +67,8 @@ func Glue(o GlueOptions) *Catalog {
 }
 
 func (g glueService) probe(ctx context.Context, name []string, location string) error {
+	ctx, cancel := context.WithTimeout(ctx, rest.Timeout)
+	defer cancel()
 	_, err := g.find(ctx, name, location)
 	return plainGlueError(err)
 }
@@ -88,6 +91,8 @@ func (g glueService) find(ctx context.Context, name []string, location string) (
 }
 
 func (g glueService) register(ctx context.Context, name []string, location string, columns delta.Schema) error {
+	ctx, cancel := context.WithTimeout(ctx, rest.Timeout) // else the SDK would wait that long three times
+	defer cancel()
 	theirs, err := g.find(ctx, name, location)
 	switch {
 	case err != nil:
@@ -159,6 +164,9 @@ func glueColumns(columns delta.Schema, old []types.Column) []types.Column {
 
 // plainGlueError leaves out the request's id, so that a lasting failure is the same each time.
 func plainGlueError(err error) error {
+	if cause, unreached := errors.AsType[*net.OpError](err); unreached {
+		return fmt.Errorf("%w; check region, endpoint and the network", cause)
+	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	call, named := errors.AsType[*smithy.OperationError](err)
 	if !refused || !named {

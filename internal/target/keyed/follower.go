@@ -39,8 +39,10 @@ type follower struct {
 
 	// The rest belongs to the table's owner. published is zero in a new process,
 	// which therefore looks whether its predecessor got that far.
-	published     edition
-	busy, recheck bool
+	published edition
+	busy      bool
+	// rechecks counts the calls of Recheck, and checked those that a publication has seen to.
+	rechecks, checked int
 	// restUntil follows a success, and retryAt a failure.
 	restUntil, retryAt time.Time
 }
@@ -92,9 +94,16 @@ func (f *follower) inTurn(ctx context.Context, work func() error) error {
 }
 
 // lightChore mostly waits, so it need not queue behind other tables' compactions.
-type lightChore struct{ chore }
+type lightChore struct {
+	chore
+	registers bool
+}
 
 func (*lightChore) Light() {}
+
+func (c *lightChore) Registers() bool { return c.registers }
+
+func (f *follower) registers() bool { return f.cause == change.CatalogBehind }
 
 // followerJob returns a publication that is due, or the rest that precedes it, or nil.
 func (t *Table) followerJob(force bool) change.Job {
@@ -106,14 +115,14 @@ func (t *Table) followerJob(force bool) change.Job {
 		if force || !time.Now().Before(f.restUntil) {
 			job = f.publication
 		}
-		work := job()
+		work, rechecks := job(), f.rechecks
 		f.busy = true
 		return &lightChore{chore{run: work.run, done: func(ok bool) {
-			if f.busy = false; !ok {
+			if f.busy = false; !ok && rechecks == f.rechecks {
 				f.retryAt = time.Now().Add(change.PublishRetry)
 			}
 			work.done(ok)
-		}}}
+		}}, f.registers()}
 	}
 	return nil
 }
@@ -134,7 +143,7 @@ func (f *follower) rest() chore {
 }
 
 func (f *follower) publication() chore {
-	publish, shown := f.prepare(f.recheck), f.edition()
+	publish, shown, rechecks := f.prepare(f.checked < f.rechecks), f.edition(), f.rechecks
 	var took time.Duration
 	return chore{
 		run: func(ctx context.Context) error {
@@ -152,8 +161,8 @@ func (f *follower) publication() chore {
 			})
 		},
 		done: func(ok bool) {
-			if f.published = (edition{}); ok {
-				f.published, f.recheck, f.retryAt, f.restUntil = shown, false, time.Time{}, time.Now().Add(min(restFactor*took, maxRest))
+			if f.published = (edition{}); ok && rechecks == f.rechecks {
+				f.published, f.checked, f.retryAt, f.restUntil = shown, rechecks, time.Time{}, time.Now().Add(min(restFactor*took, maxRest))
 			}
 		},
 	}
@@ -163,7 +172,8 @@ func (f *follower) publication() chore {
 // there too, so this is for an owner that is about to stop doing upkeep.
 func (t *Table) Flush(ctx context.Context) (err error) {
 	for _, f := range t.followers {
-		if t.behind(f) {
+		// A registration that was cut off may hang again, and the next owner's commits would wait.
+		if cutOff := f.registers() && !f.retryAt.IsZero() && f.failure.Load() == nil; t.behind(f) && !cutOff {
 			work := f.publication()
 			failed := work.run(ctx)
 			work.done(failed == nil)
@@ -186,6 +196,6 @@ func (t *Table) Unpublished() error {
 // Recheck has upkeep look at what is taken to be published, which others may have changed.
 func (t *Table) Recheck() {
 	for _, f := range t.followers {
-		f.published, f.recheck, f.retryAt = edition{}, true, time.Time{}
+		f.published, f.rechecks, f.retryAt = edition{}, f.rechecks+1, time.Time{}
 	}
 }
