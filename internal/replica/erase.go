@@ -70,7 +70,7 @@ func (r *Replica) Erase(ctx context.Context, where []change.Condition) (report.E
 			err = r.checkCurrent(ctx, e)
 		}
 		if err == nil {
-			result.OldestVersion, err = r.purge(ctx, &found.Filter, e.former)
+			result.OldestVersion, err = r.purge(ctx, &found.Filter, nil, e.former)
 		}
 		result.Erased, result.Effects, result.OutOfReach = true, e.effects(), e.former.outOfReach()
 		return err
@@ -131,7 +131,7 @@ func (e *eraser) obstacle() error {
 		return errNotLoaded
 	case e.Absence.RenamedTo != "":
 		return fmt.Errorf("it is %s now. Delete this folder, and erase the rows under that name", e.Absence.RenamedTo)
-	case d.Action == plan.Hold && (e.source == nil || e.Target.Altered || e.Target.Damage != "" || d.HeldFor(plan.OtherSource)):
+	case d.Action == plan.Hold && (e.source == nil || e.Target.Altered || e.Target.Damage != "" || d.HeldFor(plan.OtherSource) || d.HeldFor(plan.Returned)):
 		return holdFor(d, e.Table)
 	case e.follows() && (d.Reshaping != nil || d.Action != plan.Stream && !d.OnlyScheduled()):
 		return fmt.Errorf("it is due to be loaded or reshaped. Let run or sync do that first. To see why, run: %s", report.Command("plan", e.Table.String()))

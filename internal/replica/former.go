@@ -14,7 +14,7 @@ import (
 // former is what a table's earlier folders still have, which a purge of its own doesn't reach.
 type former struct {
 	folders []string
-	// stale are the places that only its old files are in, and taken those that another table has written to since.
+	// stale are the places that only its old files are in, and taken those that another table has now.
 	stale, taken []string
 }
 
@@ -29,6 +29,7 @@ func (r *Replica) findFormer(ctx context.Context, own change.Head) (f former, er
 		record.Folder = ""
 	}
 	f.folders = record.Former(r.settings.Folder)
+	listing := r.inputs().listing
 	for _, name := range f.folders {
 		other, files := r.inFolder(name), 0
 		if err := other.store.List(ctx, "", func(storage.Object) error { files++; return nil }); err != nil {
@@ -47,6 +48,8 @@ func (r *Replica) findFormer(ctx context.Context, own change.Head) (f former, er
 		t.Close()
 		switch {
 		case head.Origin.Epoch.TableID == own.Origin.Epoch.TableID: // on a disk that ignores letter case, two names may be one folder
+		case listing != nil && listing.Folders[name]:
+			f.taken = append(f.taken, other.store.URI(""))
 		case head.Version < 0 || other.notes.Get().FedBy(head).Key() == key:
 			f.stale = append(f.stale, other.store.URI(""))
 		default:
@@ -66,7 +69,7 @@ func (f former) obstacle() error {
 
 func (f former) outOfReach() (sentences []string) {
 	for _, place := range f.taken {
-		sentences = append(sentences, fmt.Sprintf("The earlier versions in %s, which the table had before. Run maintain --purge on the table that is there now.", place))
+		sentences = append(sentences, fmt.Sprintf("%s, which the table had before and another has now. Do the same for that table.", place))
 	}
 	return sentences
 }

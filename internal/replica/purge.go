@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakefeed/lakefeed/internal/change"
 	"github.com/lakefeed/lakefeed/internal/plan"
 	"github.com/lakefeed/lakefeed/internal/report"
 	"github.com/lakefeed/lakefeed/internal/storage"
+	"github.com/lakefeed/lakefeed/internal/target"
 )
 
 var errNotLoaded = errors.New("it has not been loaded yet. Let run or sync do that first")
@@ -31,7 +33,11 @@ func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
 		if err = cmp.Or(err, left.obstacle()); err != nil {
 			return err
 		}
-		oldest, err := r.purge(ctx, &change.Filter{Matches: noneMatch}, left)
+		hidden, err := r.hiddenInHistory(ctx, head)
+		if err != nil {
+			return err
+		}
+		oldest, err := r.purge(ctx, &change.Filter{Matches: noneMatch}, hidden, left)
 		if result.Rows = r.target.Head().Rows; err == nil {
 			result.Note = strings.Join(append([]string{fmt.Sprintf("purged all before version %d", oldest)}, left.outOfReach()...), ". Out of reach: ")
 		}
@@ -39,21 +45,39 @@ func (r *Replica) Purge(ctx context.Context) (report.Result, error) {
 	})
 }
 
+// hiddenInHistory names the columns that are left out, and that old rows still have since the first release kept those.
+func (r *Replica) hiddenInHistory(ctx context.Context, head change.Head) (names []string, err error) {
+	h, keeps := r.target.(target.Historian)
+	if !keeps {
+		return nil, nil
+	}
+	record, err := r.opts.Registry.Get(ctx, r.notes.Get().FedBy(head).Key())
+	for _, c := range h.Stored() {
+		current := slices.ContainsFunc(head.Schema.Columns, func(own change.Column) bool { return own.Name == c.Name && !own.Dropped })
+		if !current && slices.ContainsFunc(record.Hidden, func(h change.HiddenColumn) bool {
+			return h.How != change.Hashed && strings.EqualFold(h.Name, c.Source)
+		}) {
+			names = append(names, c.Name)
+		}
+	}
+	return names, err
+}
+
 func noneMatch(context.Context, *change.Batch) ([]int, error) { return nil, nil }
 
-// purge drops any rows that a filter picks, and leaves no byte but of those that stay. Each step can be repeated.
-func (r *Replica) purge(ctx context.Context, drop *change.Filter, left former) (oldest int64, err error) {
+// purge drops any rows that a filter picks and some columns, and leaves no byte but of those that stay. Each step can be repeated.
+func (r *Replica) purge(ctx context.Context, drop *change.Filter, columns []string, left former) (oldest int64, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("not finished, so run it again: %w", err)
 		}
 	}()
 	if !plan.WritesFiles(r.settings) {
-		if err := r.commitWithout(ctx, drop); err != nil {
+		if err := r.commitWithout(ctx, drop, columns); err != nil {
 			return 0, err
 		}
 	}
-	if err := r.actor.Maintain(ctx, true); err != nil {
+	if _, err := r.actor.MaintainLake(ctx); err != nil { // a catalog holds no row
 		return 0, err
 	}
 	if err := r.opts.Commits.Settle(ctx); err != nil {
@@ -67,9 +91,9 @@ func (r *Replica) purge(ctx context.Context, drop *change.Filter, left former) (
 
 // commitWithout writes a version even if no row goes. The log can start only at one of ours, which
 // must have the table's furthest position, and no earlier commit may still be on its way.
-func (r *Replica) commitWithout(ctx context.Context, drop *change.Filter) error {
+func (r *Replica) commitWithout(ctx context.Context, drop *change.Filter, columns []string) error {
 	shape := change.ShapeOf(r.target.Head())
-	shape.Drop = drop
+	shape.Drop, shape.Removed = drop, columns
 	done, err := r.target.Rewrite(ctx, shape)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -59,4 +61,26 @@ func TestGroupErases(t *testing.T) {
 	f.db.Exec("INSERT Live VALUES (3, 'c')")
 	other.same("Live")
 	f.expectLoads(len(f.tables))
+}
+
+// The first release left an excluded column in a history as it leaves a dropped one, and listed it as hidden.
+func TestPurgeRemovesAHiddenColumnFromAHistory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, t.TempDir(), ct, local)
+	w.db.Exec("CREATE TABLE T (pin varchar(9), id int PRIMARY KEY, note varchar(9)); INSERT T VALUES ('zz-pin', 1, 'zz-note')")
+	w.track("T")
+	w.set("data_retrieval.write_strategy", "scd2")
+	w.sync()
+	w.db.Exec("ALTER TABLE T DROP COLUMN pin, note")
+	w.sync()
+	records, _ := filepath.Glob(filepath.Join(w.dir, "lake", "_lakefeed", "sources", "*", "[^f]*.json"))
+	for _, path := range records {
+		record, err := os.ReadFile(path)
+		testrig.Check(t, err)
+		testrig.Check(t, os.WriteFile(path, append([]byte(`{"hidden":[{"name":"pin","how":"excluded"}],`), record[1:]...), 0o600))
+	}
+	w.lakefeed(0, "maintain", "T", "--purge")
+	if pins, notes := w.holding(w.dir, "zz-pin"), w.holding(w.dir, "zz-note"); pins != "" || notes == "" {
+		t.Errorf("the hidden column is in %q, and the dropped one in %q", pins, notes)
+	}
 }
