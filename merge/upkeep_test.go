@@ -108,7 +108,7 @@ func (t *registering) Upkeep(force bool) (job change.Job) {
 func TestMaintainLakeWaitsForNoCatalog(t *testing.T) {
 	scenario(t, roomy, func(r *rig) {
 		slow := r.job(time.Minute, nil)
-		r.target.jobs, r.Actor.opts.Target = nil, &registering{r.target, registration{slow}}
+		r.target.jobs, r.opts.Target = nil, &registering{r.target, registration{slow}}
 		r.job(time.Second, nil)
 		began := time.Now()
 		registered, err := r.MaintainLake(r.t.Context())
