@@ -17,7 +17,7 @@ func Move(f Facts, d Decision, from string) (Decision, bool) {
 		return d, true
 	case t.Altered || t.Damage != "":
 		return d, false
-	case d.Action == Load && t.History.Mode == "":
+	case t.History.Mode == "" && (d.Action == Load || SettingsOf(t.Head) != f.Settings.Fingerprint): // what is hidden now must not be copied
 		return d, false
 	}
 	p := planner{d: d}

@@ -17,6 +17,7 @@ func TestMove(t *testing.T) {
 		"steady":                  {nil, `^reshape: it has a new folder, to which its files are copied from old;$`},
 		"held":                    {twists{expired, holdOnGap}, `^hold held: the changes have expired`},
 		"history and a gap":       {twists{scd2, expired}, `^load surprise: the changes have expired.*copied from old`},
+		"other columns":           {twists{newSetting}, ``},
 		"a gap":                   {twists{expired}, ``},
 		"a file is gone":          {twists{scd2, damaged, resyncWith(change.Consent{DropHistory: true})}, ``},
 		"nothing there":           {twists{unloaded}, ``},

@@ -88,7 +88,7 @@ func (r *Replica) carryOut(ctx context.Context, m *move) (report.State, error) {
 	if head.Version != m.survey.Target.Version { // its old name, or another table, is still writing there
 		return r.replan(fmt.Errorf("%s keeps changing, so it can't be copied", m.from.store.URI(""))), nil
 	}
-	r.enter(report.Loading)
+	r.enter(report.Reshaping)
 	r.log.Info().Str("from", m.from.store.URI("")).Msg("copying the table to its new folder")
 	r.meter.LoadBegan(head.Rows, 0)
 	defer r.meter.LoadEnded()

@@ -40,7 +40,7 @@ func readVersion(ctx context.Context, folder string, number int64, columns []str
 	if v.Head = t.Head(); v.Version < 0 {
 		return v, errors.New("the lake has no such table")
 	}
-	places := make([]int, len(columns))
+	places, spelled := make([]int, len(columns)), v.Schema.WithWallClock(change.Timestamp).Columns // all times in one form
 	for i, name := range columns {
 		if places[i] = slices.IndexFunc(v.Schema.Columns, func(c change.Column) bool { return c.Name == name }); places[i] < 0 {
 			return v, fmt.Errorf("the lake has no column %s", name)
@@ -51,7 +51,7 @@ func readVersion(ctx context.Context, folder string, number int64, columns []str
 			cells := make([]string, len(places))
 			for i, at := range places {
 				if cells[i] = null; !b.Columns[at].Nulls[row] {
-					cells[i] = string(b.Columns[at].AppendText(nil, v.Schema.Columns[at].Type, row))
+					cells[i] = string(b.Columns[at].AppendText(nil, spelled[at].Type, row))
 				}
 			}
 			v.rows = append(v.rows, strings.Join(cells, separator))

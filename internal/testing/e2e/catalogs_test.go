@@ -62,6 +62,7 @@ func TestCatalogsKeepUp(t *testing.T) {
 	_, ready := w.get("/readyz")
 	testrig.Check(t, lacks(ready, cause))
 	testrig.Check(t, lacks(w.lakefeed(1, "status").stdout.String(), cause))
+	w.lakefeed(0, "erase", "T", "id=9", "--yes")
 	outage.Remove()
 	w.lakefeed(0, "maintain", "T")
 	testrig.Check(t, inBoth("t", "n"))

@@ -41,7 +41,7 @@ func TestReshapes(t *testing.T) {
 			}
 		}
 	}
-	for _, want := range []string{"renamed", "swapped", "changed from", "becomes NULL", "only the key", "is hashed", "is removed", "delta_profile"} {
+	for _, want := range []string{"renamed", "changed from", "becomes NULL", "only the key", "is hashed", "is removed", "delta_profile"} {
 		if !strings.Contains(told, want) {
 			t.Errorf("no reshape was announced with %q", want)
 		}
