@@ -167,11 +167,15 @@ install_group() {
 groups=(node python moto programs nats promtool lint jars trino engines clients)
 (($#)) || set -- "${groups[@]}"
 mkdir -p "$tools/bin" "$tools/installed"
-pids=()
+pids=() in_turn=()
 for group; do
-  install_group "$group" &
-  pids+=($!)
+  case $group in
+    programs | merge | lint | trino | clients) in_turn+=("$group") ;; # at once, they would damage conda's cache
+    *) install_group "$group" & pids+=($!) ;;
+  esac
 done
+for group in ${in_turn[@]+"${in_turn[@]}"}; do install_group "$group"; done &
+pids+=($!)
 status=0
 for pid in "${pids[@]}"; do wait "$pid" || status=$?; done
 exit "$status"

@@ -37,6 +37,11 @@ func (b *bench) refreshOf(ctx context.Context, kind string) error {
 		return err
 	}
 	size := a.bucket.takeBytes(prefix(orders))
+	for more := size; more > 0; more = a.bucket.takeBytes(prefix(orders)) { // the first load's small files are being joined
+		if err := pause(ctx, 3*time.Second); err != nil {
+			return err
+		}
+	}
 	if err := a.source.updateEvery(ctx, orders, rows, 1000); err != nil {
 		return err
 	}
