@@ -110,7 +110,17 @@ var trinoTypes = map[string]string{
 	"timestamp(6)": "timestamp_ntz", "timestamp(3) with time zone": "timestamp", "timestamp(6) with time zone": "timestamp",
 }
 
+// query waits for a server that answers, but has yet to count itself as a worker for its catalogs.
 func (s trino) query(ctx context.Context, sql string) (*testrig.Table, error) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
+		table, err := s.try(ctx, sql)
+		if err == nil || !strings.Contains(err.Error(), "No nodes available") || time.Now().After(deadline) {
+			return table, err
+		}
+	}
+}
+
+func (s trino) try(ctx context.Context, sql string) (*testrig.Table, error) {
 	table := &testrig.Table{}
 	for method, uri := http.MethodPost, string(s)+"/v1/statement"; uri != ""; {
 		page, err := fetchPage(ctx, method, uri, sql)
