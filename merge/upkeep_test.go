@@ -81,12 +81,26 @@ func TestAFailedPublicationHoldsUpNoUpkeepAndIsTriedAgain(t *testing.T) {
 	})
 	scenario(t, roomy, func(r *rig) {
 		r.job(0, down)
-		defer r.background()()
-		r.after(time.Second)
 		r.job(0, nil)
-		same(r.t, "version", r.after(change.PublishRetry-2*time.Second).Version, 0)
+		began := time.Now()
+		r.opts.Target = gated{r.target, func() bool { return len(r.target.jobs) == 2 || time.Since(began) > time.Second }}
+		defer r.background()()
+		same(r.t, "version", r.after(change.PublishRetry-time.Second).Version, 0)
 		same(r.t, "version", r.after(2*time.Second).Version, 1)
 	})
+}
+
+// gated has work only while it is open.
+type gated struct {
+	Target
+	open func() bool
+}
+
+func (t gated) Upkeep(force bool) change.Job {
+	if !t.open() {
+		return nil
+	}
+	return t.Target.Upkeep(force)
 }
 
 type registration struct{ *fakeJob }
