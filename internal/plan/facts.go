@@ -126,7 +126,7 @@ type Target struct {
 	// Hashed is the hash_columns that it was written with, if HashesKnown, which takes the same hash_key.
 	Hashed      []string
 	HashesKnown bool
-	// Profile is the delta_profile that the config had when the target last followed or ignored it, if that is known.
+	// Profile is compatible if the config has ever said so.
 	Profile config.Profile
 }
 

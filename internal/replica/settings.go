@@ -22,7 +22,7 @@ func (r *Replica) hashedIn(head change.Head, noted sidecar.Settings) (names []st
 	return nil, !r.mayHide(head)
 }
 
-// noteSettings keeps those that the target follows, or a delta_profile that it has never followed, for when they change.
+// noteSettings keeps those that the target follows, for when they change.
 // afresh is for a folder that may have been deleted since the notes were read.
 func (r *Replica) noteSettings(ctx context.Context, afresh bool) error {
 	head, s, was := r.target.Head(), r.settings, r.notes.Get().Settings
@@ -33,7 +33,7 @@ func (r *Replica) noteSettings(ctx context.Context, afresh bool) error {
 	if plan.SettingsOf(head) == r.opts.Fingerprint(s) {
 		now.Key, now.Columns, now.Exclude, now.Hash = s.KeyColumns, s.Columns, s.ExcludeColumns, s.HashColumns
 	}
-	if was.Profile == "" || s.Profile == plan.ProfileOf(head) {
+	if was.Profile == "" || s.Profile == config.ProfileCompatible { // which stays, since a power cut can undo the commit that ends it
 		now.Profile = string(s.Profile)
 	}
 	if !afresh && reflect.DeepEqual(now, was) {
