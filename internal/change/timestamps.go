@@ -12,6 +12,9 @@ func (c Column) WallClock() bool {
 	return (c.Type.Kind == Timestamp || c.Type.Kind == TimestampNTZ) && (base == "datetime" || base == "smalldatetime" || base == "datetime2")
 }
 
+// Shifts reports whether an engine moves the column's times into the session's zone, though they have none.
+func (c Column) Shifts() bool { return c.WallClock() && c.Type.Kind == Timestamp }
+
 // WithWallClock returns the schema with its wall-clock columns of one kind. Both kinds hold the same numbers.
 func (s Schema) WithWallClock(kind Kind) Schema {
 	other := func(c Column) bool { return c.WallClock() && c.Type.Kind != kind }

@@ -223,14 +223,6 @@ func without(s change.Schema, names []string) change.Schema {
 	return rest
 }
 
-// ProfileOf returns the delta_profile that a table is written in.
-func ProfileOf(head change.Head) config.Profile {
-	if head.Rewrites {
-		return config.ProfileCompatible
-	}
-	return config.ProfileFast
-}
-
 // weighProfile gives the table the other profile. The default alone doesn't, or a table
 // that was taken over would get a protocol that its readers may lack.
 func (p *planner) weighProfile(r *Reshaping) {

@@ -29,34 +29,59 @@ func (r *Replica) findFormer(ctx context.Context, own change.Head) (f former, er
 		record.Folder = ""
 	}
 	f.folders = record.Former(r.settings.Folder)
-	listing := r.inputs().listing
 	for _, name := range f.folders {
-		other, files := r.inFolder(name), 0
-		if err := other.store.List(ctx, "", func(storage.Object) error { files++; return nil }); err != nil {
+		folder, files := r.opts.Registry.Folder(name), 0
+		if err := folder.List(ctx, "", func(storage.Object) error { files++; return nil }); err != nil {
 			return f, err
 		} else if files == 0 {
 			continue
 		}
-		t, _, err := other.openApart(ctx, false)
-		if errors.Is(err, target.ErrUnsupported) {
-			f.taken = append(f.taken, other.store.URI(""))
-			continue
-		} else if err != nil {
+		switch use, err := r.useOf(ctx, name, own, key); {
+		case err != nil:
 			return f, err
-		}
-		head := t.Head()
-		t.Close()
-		switch {
-		case head.Origin.Epoch.TableID == own.Origin.Epoch.TableID: // on a disk that ignores letter case, two names may be one folder
-		case listing != nil && listing.Folders[name]:
-			f.taken = append(f.taken, other.store.URI(""))
-		case head.Version < 0 || other.notes.Get().FedBy(head).Key() == key:
-			f.stale = append(f.stale, other.store.URI(""))
-		default:
-			f.taken = append(f.taken, other.store.URI(""))
+		case use == takenFolder:
+			f.taken = append(f.taken, folder.URI(""))
+		case use != ownFolder:
+			f.stale = append(f.stale, folder.URI(""))
 		}
 	}
 	return f, nil
+}
+
+// folderUse is what has become of a former folder.
+type folderUse int
+
+const (
+	// ownFolder is the present one under another name, as on a disk that ignores letter case.
+	ownFolder folderUse = iota
+	// takenFolder is another table's or another program's, or is about to be.
+	takenFolder
+	staleFolder
+	// noTable is empty, or in another output_format.
+	noTable
+)
+
+// useOf looks into a folder that a source table has fed, whose target is now own.
+func (r *Replica) useOf(ctx context.Context, name string, own change.Head, source change.ObjectKey) (folderUse, error) {
+	other, listing := r.inFolder(name), r.inputs().listing
+	t, _, err := other.openApart(ctx, false)
+	if errors.Is(err, target.ErrUnsupported) {
+		return takenFolder, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer t.Close()
+	switch head := t.Head(); {
+	case head.Origin.Epoch.TableID == own.Origin.Epoch.TableID:
+		return ownFolder, nil
+	case listing != nil && listing.Folders[name]:
+		return takenFolder, nil
+	case head.Version < 0:
+		return noTable, nil
+	case other.notes.Get().FedBy(head).Key() == source:
+		return staleFolder, nil
+	}
+	return takenFolder, nil
 }
 
 // obstacle leaves it to a person to delete a stale folder, since readers may use it, and it may have a history that no other has.

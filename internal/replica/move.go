@@ -109,42 +109,21 @@ func (r *Replica) carryOut(ctx context.Context, m *move) (report.State, error) {
 	return report.Opening, inStorage(err)
 }
 
-// leftBehind returns the places of the table's former folders that still hold its rows.
-func (r *Replica) leftBehind(ctx context.Context, s *survey) (places []string, err error) {
-	listing := r.inputs().listing
-	for _, name := range s.record.Former(r.settings.Folder) {
-		if listing != nil && listing.Folders[name] {
-			continue // another table has taken its name, and is about to write there
-		}
-		other := r.inFolder(name)
-		t, _, err := other.openApart(ctx, false)
-		if errors.Is(err, target.ErrUnsupported) {
-			continue // it is another program's now
-		} else if err != nil {
-			return nil, inStorage(err)
-		}
-		head := t.Head()
-		t.Close()
-		// On a disk that ignores letter case, two names may be one folder.
-		own := head.Origin.Epoch.TableID == s.Target.Origin.Epoch.TableID
-		if !own && other.notes.Get().FedBy(head).Key() == s.source.Identity.Key() {
-			places = append(places, other.store.URI(""))
-		}
-	}
-	return places, nil
-}
-
-// warnOfFormer adds a warning to a decision for each folder that was left behind, and returns those.
-func (r *Replica) warnOfFormer(ctx context.Context, s *survey, d *plan.Decision) ([]string, error) {
+// warnOfFormer adds a warning to a decision for each stale folder that was left behind, and returns those.
+func (r *Replica) warnOfFormer(ctx context.Context, s *survey, d *plan.Decision) (warnings []string, _ error) {
 	if s.source == nil {
 		return nil, nil
 	}
-	places, err := r.leftBehind(ctx, s)
-	for i, place := range places {
-		places[i] = fmt.Sprintf("%s no longer changes, since the table is now written to %s. Point its readers there, and then delete the old folder", place, r.store.URI(""))
+	for _, name := range s.record.Former(r.settings.Folder) {
+		if use, err := r.useOf(ctx, name, s.Target.Head, s.source.Identity.Key()); err != nil {
+			return nil, inStorage(err)
+		} else if use == staleFolder {
+			warnings = append(warnings, fmt.Sprintf("%s no longer changes, since the table is now written to %s. Point its readers there, and then delete the old folder",
+				r.opts.Registry.Folder(name).URI(""), r.store.URI("")))
+		}
 	}
-	d.Warnings = append(d.Warnings, places...)
-	return places, err
+	d.Warnings = append(d.Warnings, warnings...)
+	return warnings, nil
 }
 
 // announceFormer is warnOfFormer, with a notice if the registry has yet to learn of the new folder.

@@ -47,7 +47,7 @@ func (r *Replica) survey(ctx context.Context, t target.Target, in inputs, at cha
 	if h, keeps := t.(target.Historian); keeps {
 		s.Target.Stored = h.Stored()
 	}
-	if notes.Load != nil && slices.ContainsFunc(notes.Load.Schema.Columns, func(c change.Column) bool { return c.WallClock() && c.Type.Kind == change.Timestamp }) {
+	if notes.Load != nil && slices.ContainsFunc(notes.Load.Schema.Columns, change.Column.Shifts) {
 		s.Settings.DefaultTimestampType = config.TimestampUTC // a first load goes on as it began
 	}
 	fedBy := notes.FedBy(head)

@@ -20,14 +20,10 @@ func needsFirstProtocol(engine string, tables []Table) error {
 		return nil
 	}
 	return fmt.Errorf(`%s takes neither deletion vectors (delta_profile: fast) nor timestamp_ntz, which these tables use:%s
-Set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval. Run lakefeed sync, and then this command.
-A table that had those settings already needs lakefeed resync`, engine, wrong)
+Set delta_profile: compatible and timestamp_type: utc for them, or for all under data_retrieval. Run lakefeed sync, and then this command`, engine, wrong)
 }
 
-// shifts reports whether an engine moves the column's times into the session's zone, though they have none.
-func shifts(c change.Column) bool { return c.WallClock() && c.Type.Kind == change.Timestamp }
-
-func needsView(t Table) bool { return slices.ContainsFunc(t.Schema.Columns, shifts) }
+func needsView(t Table) bool { return slices.ContainsFunc(t.Schema.Columns, change.Column.Shifts) }
 
 const viewComment = "-- The table stores datetime values as UTC, and shows them shifted in other time zones. Query this view instead."
 
@@ -50,7 +46,7 @@ func nameViews(named []objectName, suffix string) []string {
 func viewColumns(t Table, quote func(string) string, wallClock string) string {
 	columns := make([]string, len(t.Schema.Columns))
 	for i, c := range t.Schema.Columns {
-		if columns[i] = quote(c.Name); shifts(c) {
+		if columns[i] = quote(c.Name); c.Shifts() {
 			columns[i] = fmt.Sprintf(wallClock, columns[i]) + " AS " + columns[i]
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/lakefeed/lakefeed/internal/format/datafile"
 	"github.com/lakefeed/lakefeed/internal/format/delta"
 	"github.com/lakefeed/lakefeed/internal/format/keyindex"
-	"github.com/lakefeed/lakefeed/internal/largerow"
 )
 
 // wholeFileBytes is the size up to which a file is fetched in one request.
@@ -62,14 +61,7 @@ func (t *Table) read(ctx context.Context, add delta.Add, columns []change.Column
 // scanFile visits all of a file's rows. visit may run in the turn for large rows.
 func (t *Table) scanFile(ctx context.Context, f *file, columns []change.Column, visit func(*change.Batch) error) error {
 	return t.read(ctx, f.add, columns, func(r *datafile.Reader) error {
-		if r.HasLongRows() {
-			leave, err := largerow.Enter(ctx)
-			if err != nil {
-				return err
-			}
-			defer leave()
-		}
-		return r.Scan(visit)
+		return inTurn(ctx, r.HasLongRows(), func() error { return r.Scan(visit) })
 	})
 }
 
