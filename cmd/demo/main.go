@@ -72,7 +72,8 @@ The shop takes orders, payments and cancellations; Products stays idle. Ctrl-C s
 	if err == nil {
 		err = d.trade(ctx, duration)
 	}
-	if err == nil {
+	// The first wait can end on a poll that began before it, or miss a trade that was cut off and still committed.
+	for i := 0; i < 2 && err == nil; i++ {
 		err = d.catchUp(ctx)
 	}
 	if err = errors.Join(err, d.agent.stop()); err == nil {

@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,7 +54,16 @@ func TestGroupErases(t *testing.T) {
 		t.Error("the queue has no change of Live")
 	}
 	for _, table := range []string{"Live", "Gone"} {
-		expectText(t, other.lakefeed(0, "erase", table, "email="+secret, "--yes").stdout.String(), `(?s)erased\..*Raft`)
+		other.eventually(func() error { // as the reply says to, while the group still shares out its tables
+			erase := other.spawn("erase", table, "email="+secret, "--yes")
+			if code := erase.wait(t); code != 0 && strings.Contains(erase.stderr.String(), "changing hands") {
+				return errors.New(erase.stderr.String())
+			} else if code != 0 {
+				t.Fatalf("erase exited with %d: %s", code, &erase.stderr)
+			}
+			expectText(t, erase.stdout.String(), `(?s)erased\..*Raft`)
+			return nil
+		})
 	}
 	if left := f.holding(f.dir, secret) + f.holding(other.dir, secret); left != "" || queued() {
 		t.Errorf("the value is still queued, or in:\n%s", left)
